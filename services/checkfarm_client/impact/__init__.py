@@ -1,0 +1,1 @@
+"""Which checks a change to the app's sources can break."""
