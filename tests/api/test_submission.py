@@ -1,4 +1,5 @@
 import json
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -146,14 +147,20 @@ def test_the_database_settles_a_collision_of_ids(lab, monkeypatch):
     lab.worker()
     with lab.database.reading() as db:
         moment = submission.now(db)
-    endings, random = iter(["aaaa", "aaaa", "bbbb"]), submission.secrets.token_hex
+    endings, random = iter(["aaaa", "aaaa", "bbbb"]), secrets.token_hex
     monkeypatch.setattr(submission, "now", lambda db: moment)
-    monkeypatch.setattr(
-        submission.secrets, "token_hex", lambda n: next(endings) if n == 2 else random(n)
-    )
+    monkeypatch.setattr(secrets, "token_hex", lambda n: next(endings) if n == 2 else random(n))
     made = [lab.submit(), lab.submit()]
     assert made == [f"{moment:%Y%m%d-%H%M%S}-{ending}" for ending in ("aaaa", "bbbb")]
     assert [suite["id"] for suite in lab.get("/suites")["items"]] == made[::-1]
+    assert "is taken" in refusal(lab.post_suite(id=made[0]), 409)
+    assert lab.submit(id="20260101-000000-cccc") == "20260101-000000-cccc"
+
+
+def test_simulators_only_passes_over_a_bare_iphone(lab):
+    lab.worker(device(kind="iphone", managed=False))
+    lab.submit()
+    assert "No simulator is online" in refusal(lab.post_suite(options={"simulators_only": True}))
 
 
 def test_failed_runs_again_exactly_what_did_not_pass_on_the_branch(lab):

@@ -11,17 +11,20 @@ from checkfarm_core.checks.loading import CheckFile
 from checkfarm_core.devices import DeviceInfo, NamedDevice, Simulator, runtime_version
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.text import fold
-from checkfarm_core.wire.suites import Build
+from checkfarm_core.wire.suites import Build, SuiteOptions
 
 _MOST_LISTED = 12
 
 
 class Choices:
-    """`slots` are those that serve the project."""
-
-    def __init__(self, slots: Sequence[Slot]) -> None:
+    def __init__(self, online: Sequence[Slot], project: str, options: SuiteOptions) -> None:
         self.notes: dict[str, None] = {}
-        self._slots = slots
+        self._slots = [
+            slot
+            for slot in online
+            if slot.project in ("", project)
+            and not (options.simulators_only and slot.sort.kind == "iphone")
+        ]
         self._sorts: dict[tuple[str, ...], dict[DeviceInfo, bool]] = {}
         self._accepted: dict[tuple[Simulator, tuple[str, ...]], list[DeviceInfo]] = {}
         self._named: dict[tuple[tuple[str, ...], tuple[str, ...]], list[NamedDevice]] = {}

@@ -58,7 +58,7 @@ def rerun_failures(lab: Lab, project: str, suite_id: str, key: str | None) -> Su
     if blobs - use(lab.database, project, blobs):
         raise Conflict(f"The build or files of suite {suite.id} have expired. Submit it again.")
 
-    choices, plan = Choices([slot for slot in slots if slot.project in ("", project)]), Plan()
+    choices, plan = Choices(slots, project, suite.options), Plan()
     for row, loaded in checks.items():
         again = {
             Cell(choices.same_again(cell.device, loaded, row.build), cell.locale): None

@@ -1,7 +1,6 @@
 """Freezes a request into a suite's rows."""
 
 import hashlib
-import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -32,7 +31,7 @@ from checkfarm_core.checks.loading import CheckFile, Files
 from checkfarm_core.checks.project import Project, load_project, require_secrets
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.wire.paths import path_fault
-from checkfarm_core.wire.suites import Build, Suite, SuiteRequest
+from checkfarm_core.wire.suites import Build, Suite, SuiteRequest, new_suite_id
 
 
 def submit(lab: Lab, project: str, request: SuiteRequest, files: Files, key: str | None) -> Suite:
@@ -62,7 +61,7 @@ def _freeze(lab: Lab, project: str, request: SuiteRequest, files: Files, key: st
         slots = online_slots(db, lab.settings.scope, lab_time(db, lab.settings))
         builds = find_builds(db, project, request)
         earlier = _earlier(db, lab, project, request) if request.failed else None
-    choices = Choices([slot for slot in slots if slot.project in ("", project)])
+    choices = Choices(slots, project, request.options)
     plan = plan_suite(loaded, request, builds, choices, earlier)
     values = _secrets(lab, project, [planned.loaded for planned in plan.checks], request.secrets)
     assets = {path: submitted.hash_of(path) for each in plan.checks for path in each.loaded.assets}
@@ -97,12 +96,14 @@ def store_suite(
         ensure_project(db, project)
         while True:
             moment = now(db)
-            suite_id = f"{moment:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+            suite_id = request.id or new_suite_id(moment)
             if insert_new(db, SuiteRow, id=suite_id, created_at=moment, **facts):
                 break
             # Either the id is taken, or the same request got in first.
             if repeated := repeated_suite(db, project, key, fingerprint):
                 return repeated
+            if request.id:
+                raise Conflict(f"The id {request.id} is taken. Submit again with another, or none.")
         suite = progress.lock_suite(db, suite_id)
         _require_room(db, lab, project, request, plan.total)
         add_tasks(db, lab.settings, suite, loaded, plan, request.env, assets)

@@ -1,5 +1,6 @@
 """What a submitter sends and reads."""
 
+import secrets
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
@@ -14,6 +15,11 @@ from checkfarm_core.verdicts import Outcome
 Item = TypeVar("Item")
 
 ReplayMode = Literal["replay", "fresh", "no_heal"]
+SuiteId = Annotated[str, Field(pattern=r"^[0-9]{8}-[0-9]{6}-[0-9a-f]{4}$")]
+
+
+def new_suite_id(moment: datetime) -> str:
+    return f"{moment:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 class Request(Message):
@@ -71,6 +77,9 @@ class SuiteOptions(Request):
     )
     supersede: bool = Field(default=False, description="Cancel the branch's older suites")
     auto_quarantine: bool = Field(default=False, description="Quarantine what history calls flaky")
+    simulators_only: bool = Field(
+        default=False, description="No iPhone stands in for a simulator, as a bare one may"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -106,6 +115,9 @@ class SuiteRequest(Request):
     secrets: dict[str, str] = Field(default={}, repr=False)
     options: SuiteOptions = SuiteOptions()
     git: GitFacts = GitFacts()
+    id: SuiteId | None = Field(
+        default=None, description="For a caller that names the suite before its build is ready"
+    )
 
 
 class Summary(Message):
