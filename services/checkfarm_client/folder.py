@@ -146,6 +146,14 @@ def nearest_root() -> Path:
     return _marked_root(Path.cwd()) or Path.cwd()
 
 
+def hidden_folder(folder: Path) -> Path:
+    """Made if need be, and hidden from git with no change to the project's own files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
 def _place(path: Path) -> Path:
     if not path.exists():
         raise CheckfarmError(f"There is no {path}. Name a check's file, or a folder of checks.")

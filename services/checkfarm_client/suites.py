@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from checkfarm_client.folder import RESULTS_FOLDER, ProjectFolder
+from checkfarm_client.folder import RESULTS_FOLDER, ProjectFolder, hidden_folder
 from checkfarm_client.git import git_facts
 from checkfarm_client.lab import Lab, ReportName
 from checkfarm_core.builds import describe_archive, pack_app
@@ -128,12 +128,7 @@ def prepare(selection: Selection, environ: Mapping[str, str]) -> Iterator[Prepar
 
 
 def results_folder(root: Path) -> Path:
-    """Made if need be, and hidden from git with no change to the project's own files."""
-    folder = root / RESULTS_FOLDER
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / ".gitignore").exists():
-        (folder / ".gitignore").write_text("*\n")
-    return folder
+    return hidden_folder(root / RESULTS_FOLDER)
 
 
 def save_reports(lab: Lab, suite_id: str, root: Path) -> Reports:

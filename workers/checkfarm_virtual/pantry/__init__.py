@@ -5,12 +5,14 @@ from typing import Literal, get_args
 
 from checkfarm_virtual.bundle import Platform, write_app
 from checkfarm_virtual.kit import register_program
+from checkfarm_virtual.pantry.built import BuiltPantry
 from checkfarm_virtual.pantry.program import Pantry
 from checkfarm_virtual.pantry.texts import tables
 
 Build = Literal["good", "redesigned", "buggy"]
 
 register_program("pantry", Pantry)
+register_program("built-pantry", BuiltPantry)
 
 
 def write_sample_app(

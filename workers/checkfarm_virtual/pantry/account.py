@@ -3,6 +3,7 @@
 from functools import partial
 
 from checkfarm_virtual.kit import App, Button, Field, Picture, Screen, Spacer, Text, Widget
+from checkfarm_virtual.pantry.texts import does, label
 
 _SIGN_IN_SECONDS = 0.25
 
@@ -14,12 +15,13 @@ class Account:
         self._loading = self._refused = False
 
     def screen(self) -> Screen:
-        text = self._app.text
+        text = partial(label, self._app)
         body: list[Widget]
         if self._loading:
             body = [Spacer(120), Text(text("account.loading"), "note", align="center")]
         elif email := self._app.keychain.get("account"):
-            sign_out = partial(self._app.keychain.set, "account", None)
+            kept = None if does(self._app, "sign_out") else email
+            sign_out = partial(self._app.keychain.set, "account", kept)
             body = [
                 Spacer(32),
                 Picture("person"),
@@ -29,10 +31,10 @@ class Account:
             ]
         else:
             body = self._form()
-        return Screen("account", body, title=text("tab.account"))
+        return Screen("account", body, title=text("account.title"))
 
     def _form(self) -> list[Widget]:
-        text = self._app.text
+        text = partial(label, self._app)
         return [
             Field(
                 "account:email",
@@ -54,12 +56,14 @@ class Account:
         ]
 
     def _submit(self) -> None:
-        self._loading = True
-        self._app.after(_SIGN_IN_SECONDS, self._answer)
+        if does(self._app, "submit_sign_in"):
+            self._loading = True
+            self._app.after(_SIGN_IN_SECONDS, self._answer)
 
     def _answer(self) -> None:
         self._loading = False
-        self._refused = "@" not in self._email or len(self._password) < 8
-        if not self._refused:
+        is_short = len(self._password) < self._app.config.get("shortest_password", 8)
+        self._refused = is_short or (does(self._app, "check_email") and "@" not in self._email)
+        if not self._refused and does(self._app, "keep_account"):
             self._app.keychain.set("account", self._email)
             self._email = self._password = ""

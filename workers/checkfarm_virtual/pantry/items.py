@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from checkfarm_virtual.kit import App
-from checkfarm_virtual.pantry.texts import seeded_items
+from checkfarm_virtual.pantry.texts import does, label, seeded_items
 
 _EXTRA = ("figs", "basil", "walnuts")
 
@@ -47,11 +47,11 @@ class Items:
             self._app.crash()  # a mistyped variation must not pass for the usual list
 
     def name(self, item: Item) -> str:
-        return self._app.text(item.text) if item.text else item.name
+        return label(self._app, item.text) if item.text else item.name
 
     def shown(self) -> list[Item]:
         items = [item for item in self._items if item.key not in self._hidden]
-        if self._app.defaults.get("sort_by_name"):
+        if self._app.defaults.get("sort_by_name") and does(self._app, "sort_items"):
             return sorted(items, key=lambda item: self.name(item).casefold())
         return items[::-1] if self._reversed else items
 
@@ -60,13 +60,16 @@ class Items:
         while any(item.key == key for item in self._items):
             key += "+"
         item = Item(key, name=name)
-        self._items.insert(len(self._items) if self._reversed else 0, item)
+        if does(self._app, "add_item"):
+            self._items.insert(len(self._items) if self._reversed else 0, item)
         self.save()
         return item
 
     def remove(self, item: Item) -> None:
-        self._items.remove(item)
+        if does(self._app, "delete_item"):
+            self._items.remove(item)
         self.save()
 
     def save(self) -> None:
-        self._app.defaults.set("items", [asdict(item) for item in self._items])
+        if does(self._app, "persist_items"):
+            self._app.defaults.set("items", [asdict(item) for item in self._items])

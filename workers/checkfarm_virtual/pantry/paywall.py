@@ -4,20 +4,21 @@ from collections.abc import Callable
 from functools import partial
 
 from checkfarm_virtual.kit import Alert, App, Button, Option, Picture, Screen, Spacer, Text, Widget
+from checkfarm_virtual.pantry.texts import does, label
 
-_PLANS = ("weekly", "monthly", "annual")
+PLANS = ("weekly", "monthly", "annual")
 
 
 class Paywall:
     def __init__(self, app: App, close: Callable[[], None]) -> None:
         self._app = app
-        self._close = Button("paywall:close", app.text("paywall.close"), close)
+        self._close = Button("paywall:close", label(app, "paywall.close"), close)
         self._buggy = app.config["build"] == "buggy"
         self._plan = "monthly"
         self._subscribed = self._nothing_to_restore = False
 
     def screen(self) -> Screen:
-        text = self._app.text
+        text = partial(label, self._app)
         body: list[Widget]
         if self._subscribed:
             welcome = Text(text("paywall.welcome"), "title", align="center")
@@ -28,8 +29,9 @@ class Paywall:
             Text(text("paywall.title"), "title", align="center"),
             Spacer(8),
         ]
-        body += [self._option(plan) for plan in (_PLANS[:2] if self._buggy else _PLANS)]
-        if self._buggy:
+        plans = self._app.config.get("plans", PLANS[:2] if self._buggy else PLANS)
+        body += [self._option(plan) for plan in plans]
+        if self._buggy or not plans:
             body.append(Text(text("common.failure"), "error", align="center"))
         footer = [
             Button("paywall:subscribe", text("paywall.subscribe"), self._subscribe),
@@ -45,15 +47,16 @@ class Paywall:
     def _option(self, plan: str) -> Option:
         return Option(
             f"paywall:{plan}",
-            self._app.text(f"paywall.{plan}"),
-            self._app.text(f"paywall.{plan}.price"),
+            label(self._app, f"paywall.{plan}"),
+            label(self._app, f"paywall.{plan}.price") if does(self._app, "show_price") else "",
             plan == self._plan,
             partial(setattr, self, "_plan", plan),
             id=f"plan_{plan}",
         )
 
     def _subscribe(self) -> None:
-        self._app.defaults.set("plan", self._plan)
+        if does(self._app, "keep_plan"):
+            self._app.defaults.set("plan", self._plan)
         self._subscribed = True
 
     def _restore(self) -> None:

@@ -19,6 +19,7 @@ from checkfarm_virtual.pantry.account import Account
 from checkfarm_virtual.pantry.paywall import Paywall
 from checkfarm_virtual.pantry.settings import Settings
 from checkfarm_virtual.pantry.shopping import Shopping
+from checkfarm_virtual.pantry.texts import does, label
 
 _TABS = {"list": "list", "account": "person", "settings": "sliders"}
 _ONBOARDING = ("basket", "list", "bell")
@@ -32,6 +33,7 @@ class Pantry(Program):
             "TRUE",
             "1",
         )
+        skip = skip and does(app, "skip_onboarding")
         self._step = None if skip or app.defaults.get("onboarded") else 1
         self._tab = "list"
         self._paywall: Paywall | None = None
@@ -52,7 +54,9 @@ class Pantry(Program):
     def open_url(self, url: str) -> None:
         """A link goes past onboarding, without finishing it."""
         place = url.partition("://")[2].partition("?")[0].strip("/")
-        if place == "paywall":
+        if not does(self.app, "follow_links"):
+            return
+        if place == "paywall" and does(self.app, "link_to_paywall"):
             self._show_paywall()
         elif place in _TABS:
             self._step = self._paywall = None
@@ -68,7 +72,7 @@ class Pantry(Program):
         screen.tabs = [
             Tab(
                 f"tab:{name}",
-                self.app.text(f"tab.{name}"),
+                label(self.app, f"tab.{name}"),
                 glyph,
                 name == self._tab,
                 partial(self._select, name),
@@ -90,7 +94,7 @@ class Pantry(Program):
         self._paywall = None
 
     def _onboarding(self, step: int) -> Screen:
-        text = self.app.text
+        text = partial(label, self.app)
         body: list[Widget] = [
             Spacer(110),
             Picture(_ONBOARDING[step - 1]),
@@ -100,16 +104,23 @@ class Pantry(Program):
             Text(text("onboarding.step", step, len(_ONBOARDING)), "caption", align="center"),
         ]
         if step < len(_ONBOARDING):
-            go_on = partial(setattr, self, "_step", step + 1)
+            go_on = partial(setattr, self, "_step", step + does(self.app, "turn_page"))
             footer = [Button("onboarding:continue", text("onboarding.continue"), go_on)]
         else:
-            ask = partial(self.app.ask_for_notifications, lambda allowed: self._finish())
             footer = [
-                Button("onboarding:enable", text("onboarding.enable"), ask),
+                Button("onboarding:enable", text("onboarding.enable"), self._ask),
                 Button("onboarding:skip", text("onboarding.skip"), self._finish, style="plain"),
             ]
         return Screen(f"onboarding:{step}", body, footer=footer)
 
+    def _ask(self) -> None:
+        if does(self.app, "ask_for_notifications"):
+            self.app.ask_for_notifications(lambda allowed: self._finish())
+        else:
+            self._finish()
+
     def _finish(self) -> None:
-        self._step = None
-        self.app.defaults.set("onboarded", True)
+        if does(self.app, "finish_onboarding"):
+            self._step = None
+        if does(self.app, "remember_onboarding"):
+            self.app.defaults.set("onboarded", True)

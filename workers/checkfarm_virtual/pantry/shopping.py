@@ -6,6 +6,7 @@ from functools import partial
 
 from checkfarm_virtual.kit import Alert, App, Back, Button, Field, Row, Screen, Segmented, Text
 from checkfarm_virtual.pantry.items import Item, Items
+from checkfarm_virtual.pantry.texts import does, label, named
 
 _SIZES = ("small", "medium", "large")
 
@@ -33,7 +34,7 @@ class Shopping:
     def screen(self) -> Screen:
         if self._draft:
             return self._editor(self._draft)
-        text = self._app.text
+        text = partial(label, self._app)
         return Screen(
             "list",
             [self._row(item) for item in self._items.shown()],
@@ -44,7 +45,7 @@ class Shopping:
         )
 
     def _row(self, item: Item) -> Row:
-        text, key = self._app.text, f"item:{item.key}"
+        text, key = partial(label, self._app), f"item:{item.key}"
         edit, remove = partial(self._edit, item), partial(self._items.remove, item)
         return Row(
             key,
@@ -57,19 +58,24 @@ class Shopping:
         )
 
     def _edit(self, item: Item | None) -> None:
-        self._draft = _Draft(item, str(item.quantity), item.size) if item else _Draft(None)
+        if item is None:
+            self._draft = _Draft(None)
+        elif does(self._app, "open_editor"):
+            self._draft = _Draft(item, str(item.quantity), item.size)
 
     def _editor(self, draft: _Draft) -> Screen:
-        text = self._app.text
+        text = partial(label, self._app)
         typed = partial(setattr, draft, "text")
         if draft.item is None:
             name = Field(
                 "new:name", draft.text, typed, caption=text("editor.name"), return_key="done"
             )
             screen = Screen("new", [name], title=text("editor.new"))
-            save = Button("new:save", text("editor.save"), partial(self._add, draft))
+            save = Button("new:save", text("editor.add"), partial(self._add, draft))
         else:
-            heading = Text(self._items.name(draft.item), "title", id="item_name")
+            heading = Text(
+                named(self._items.name(draft.item), "editor.heading"), "title", id="item_name"
+            )
             quantity = Field(
                 "editor:quantity",
                 draft.text,
@@ -110,12 +116,15 @@ class Shopping:
         if not re.fullmatch(r"\d{1,9}", draft.text.strip()):
             draft.problem = "editor.needs_number"
             return
-        item.quantity, item.size = int(draft.text), draft.size
-        if self._app.config["build"] == "buggy":
-            item.quantity += 1
+        config = self._app.config
+        offset = config.get("quantity_offset", int(config["build"] == "buggy"))
+        if does(self._app, "store_edit"):
+            item.quantity = item.quantity if offset is None else int(draft.text) + offset
+            item.size = draft.size if does(self._app, "store_size") else item.size
         self._items.save()
         self._saved(item)
 
     def _saved(self, item: Item) -> None:
         self._draft = None
-        self._banner = self._app.text("list.saved", self._items.name(item))
+        if does(self._app, "confirm_saving"):
+            self._banner = label(self._app, "list.saved", self._items.name(item))

@@ -3,6 +3,39 @@
 from functools import cache
 from importlib.resources import files
 
+from checkfarm_virtual.kit import App
+
+# Texts that the sources hold apart, and the three fixed builds share with another.
+_SHARED = {
+    "account.title": "tab.account",
+    "settings.title": "tab.settings",
+    "about.title": "settings.about",
+    "editor.add": "editor.save",
+}
+
+
+class Label(str):
+    """A text that remembers its name, by which a build from sources finds its id."""
+
+    name: str
+
+
+def label(app: App, name: str, *values: object) -> Label:
+    """A build from sources has its own key for each name."""
+    key = app.config["labels"].get(name, "") if "labels" in app.config else _SHARED.get(name, name)
+    return named(app.text(key, *values), name)
+
+
+def named(text: str, name: str) -> Label:
+    result = Label(text)
+    result.name = name
+    return result
+
+
+def does(app: App, behaviour: str) -> bool:
+    """Whether the sources have the lines for it, which `sources.BEHAVIOURS` lists."""
+    return behaviour not in app.config.get("lacks", ())
+
 
 @cache
 def _rows() -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""`xcodebuild`: building WebDriverAgent, and running it."""
+"""`xcodebuild`: building Pantry and WebDriverAgent, and running the latter."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from checkfarm_virtual.phone import VirtualPhone
 from checkfarm_virtual.runner import Runner
 from checkfarm_virtual.store import read_plist
+from checkfarm_virtual.tools.app_project import AppProject, error, no_destination, unsigned
 from checkfarm_virtual.tools.macos import COMMAND_LINE_TOOLS, require_first_launch
 from checkfarm_virtual.tools.run import Exit, Misuse, Run, options
 from checkfarm_virtual.tools.simctl_base import await_boot
@@ -15,14 +16,13 @@ from checkfarm_virtual.tools.wda_project import RUNNER, write_products
 _VALUED = (
     *("-project", "-scheme", "-derivedDataPath", "-destination", "-destination-timeout"),
     *("-xctestrun", "-configuration", "-sdk", "-resultBundlePath", "-collect-test-diagnostics"),
-    "-parallel-testing-enabled",
+    *("-parallel-testing-enabled", "-workspace"),
 )
-_FLAGS = ("-quiet", "-allowProvisioningUpdates", "-allowProvisioningDeviceRegistration")
-_ACTIONS = ("clean", "build-for-testing", "test-without-building")
-
-
-def _error(status: int, problem: str) -> Exit:
-    return Exit(status, f"xcodebuild: error: {problem}")
+_FLAGS = (
+    *("-quiet", "-allowProvisioningUpdates", "-allowProvisioningDeviceRegistration"),
+    *("-list", "-showBuildSettings", "-json"),
+)
+_ACTIONS = ("clean", "build", "build-for-testing", "test-without-building")
 
 
 def runner_failed(cause: str) -> Exit:
@@ -46,31 +46,35 @@ def xcodebuild(run: Run, arguments: list[str]) -> None:
     require_first_launch(run.mac)
     try:
         given, words = options(arguments, _VALUED, _FLAGS)
-    except Misuse as error:
-        raise _error(64, f"invalid option '{error}'") from None
+    except Misuse as misuse:
+        raise error(64, f"invalid option '{misuse}'") from None
     settings = dict(word.split("=", 1) for word in words if "=" in word)
-    for action in [word for word in words if "=" not in word] or ["build"]:
+    actions = [word for word in words if "=" not in word] or ["build"]
+    for action in actions:
         if action not in _ACTIONS:
-            raise _error(65, f"Unknown build action '{action}'.")
+            raise error(65, f"Unknown build action '{action}'.")
+    if "-list" in given or "-showBuildSettings" in given:
+        if "-json" not in given:
+            raise error(64, "The virtual Mac answers -list and -showBuildSettings only with -json.")
+        project = AppProject(run, given, settings)
+        (project.list_schemes if "-list" in given else project.show_settings)()
+        return
     run.say("Command line invocation:", f"    xcodebuild {' '.join(arguments)}", "")
+    if "build" in actions:
+        AppProject(run, given, settings).build()
     if "build-for-testing" in words:
         _build(run, given, settings)
     if "test-without-building" in words:
         _test(run, given)
 
 
-def _no_destination(text: str) -> Exit:
-    head = "Unable to find a device matching the provided destination specifier:"
-    return _error(70, f"{head}\n\t\t{{ {text.replace('=', ':')} }}")
-
-
 def _device(run: Run, destination: str) -> VirtualPhone:
     keys = dict(re.findall(r"([^,=]+)=([^,]*)", destination))
     phone = run.mac.phones.get(keys.get("id", ""))
     if phone is None or not (phone.plugged_in if phone.physical else run.mac.can_boot(phone)):
-        raise _no_destination(destination)
+        raise no_destination(destination)
     if keys.get("platform") not in (None, "iOS" if phone.physical else "iOS Simulator"):
-        raise _no_destination(destination)
+        raise no_destination(destination)
     if not phone.paired:
         problem = f"{phone.name} is not available because it is unpaired"
     elif not phone.developer_mode:
@@ -80,7 +84,7 @@ def _device(run: Run, destination: str) -> VirtualPhone:
         )
     else:
         return phone
-    raise _error(
+    raise error(
         70,
         "Timed out waiting for all destinations matching the provided destination specifier to "
         f'become available\n\n\tIneligible destinations for the "{RUNNER}" scheme:\n'
@@ -91,23 +95,19 @@ def _device(run: Run, destination: str) -> VirtualPhone:
 def _build(run: Run, given: dict[str, str], settings: dict[str, str]) -> None:
     name = given.get("-project", "WebDriverAgent.xcodeproj")
     if not (run.path(name) / "project.pbxproj").is_file():
-        raise _error(66, f"'{name}' does not exist.")
+        raise error(66, f"'{name}' does not exist.")
     if (scheme := given.get("-scheme")) != RUNNER:
         problem = f'The project named "WebDriverAgent" does not contain a scheme named "{scheme}".'
-        raise _error(65, problem)
+        raise error(65, problem)
     destination = given.get("-destination", "")
     if not run.mac.xcode.ios_runtime:
-        raise _no_destination(destination)
+        raise no_destination(destination)
     generic = {"generic/platform=iOS": True, "generic/platform=iOS Simulator": False}
     physical = (
         generic[destination] if destination in generic else _device(run, destination).physical
     )
     if physical and not settings.get("DEVELOPMENT_TEAM"):
-        run.say(
-            f'{run.path(name)}: error: Signing for "{RUNNER}" requires a development team. Select '
-            "a development team in the Signing & Capabilities editor. "
-            f"(in target '{RUNNER}' from project 'WebDriverAgent')"
-        )
+        run.say(unsigned(run.path(name), RUNNER))
         raise Exit(65, "** TEST BUILD FAILED **")
     run.wait(run.mac.costs.wda_build)
     usual = run.mac.home / "Library/Developer/Xcode/DerivedData/WebDriverAgent"
@@ -123,11 +123,11 @@ def _build(run: Run, given: dict[str, str], settings: dict[str, str]) -> None:
 def _environment(path: Path, phone: VirtualPhone) -> dict[str, Any]:
     """Of the runner that the .xctestrun file describes, once it is known to fit the device."""
     if not path.is_file():
-        raise _error(66, f"The xctestrun file '{path}' does not exist.")
+        raise error(66, f"The xctestrun file '{path}' does not exist.")
     target = read_plist(path).get(RUNNER, {})
     variables = target.get("EnvironmentVariables", {})
     if "TestHostPath" not in target or not all(isinstance(v, str) for v in variables.values()):
-        raise _error(
+        raise error(
             70, f"Failed to load the xctestrun file '{path}': it is not in the correct format."
         )
     host = Path(target["TestHostPath"].replace("__TESTROOT__", str(path.parent)))
@@ -174,9 +174,9 @@ def _listen(run: Run, phone: VirtualPhone, variables: dict[str, Any]) -> Runner:
             runner.port, runner.video_port = port or 8100, video_port or 9100
         else:
             runner.listen(port, video_port)
-    except OSError as error:
+    except OSError as cause:
         runner.stop()
-        run.say(f'Last attempt to start web server failed with error "{error}"')
+        run.say(f'Last attempt to start web server failed with error "{cause}"')
         raise runner_failed(
             "Early unexpected exit, operation never finished bootstrapping"
         ) from None
@@ -185,7 +185,7 @@ def _listen(run: Run, phone: VirtualPhone, variables: dict[str, Any]) -> Runner:
 
 def _test(run: Run, given: dict[str, str]) -> None:
     if "-xctestrun" not in given or "-project" in given or "-scheme" in given:
-        raise _error(64, "test-without-building takes -xctestrun, without -project or -scheme.")
+        raise error(64, "test-without-building takes -xctestrun, without -project or -scheme.")
     phone = _device(run, given.get("-destination", ""))
     variables = _environment(run.path(given["-xctestrun"]), phone) | run.environment("TEST_RUNNER_")
     with phone.system.running():

@@ -1,0 +1,34 @@
+import Foundation
+import Observation
+
+enum AppTab: String {
+    case list, account, settings
+}
+
+/// Where in the app the user is.
+@Observable
+final class AppState {
+    var tab = AppTab.list
+    var showsPaywall = false
+    var showsOnboarding: Bool
+    private let defaults = UserDefaults.standard
+
+    init() {
+        let skipped = UserDefaults.standard.bool(forKey: "SkipOnboarding")
+        showsOnboarding = !skipped && !UserDefaults.standard.bool(forKey: "onboarded")
+    }
+
+    func finishOnboarding() {
+        showsOnboarding = false
+        defaults.set(true, forKey: "onboarded")
+    }
+
+    /// A link goes past onboarding, without finishing it.
+    func open(_ url: URL) {
+        if url.host == "paywall" {
+            showsPaywall = true
+        } else if let linked = AppTab(rawValue: url.host ?? "") {
+            (showsOnboarding, showsPaywall, tab) = (false, false, linked)
+        }
+    }
+}
