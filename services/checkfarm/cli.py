@@ -21,6 +21,7 @@ from checkfarm.commands.heals import heals_command
 from checkfarm.commands.history import history_app
 from checkfarm.commands.importing import import_app
 from checkfarm.commands.init import init_command
+from checkfarm.commands.mcp import mcp_command
 from checkfarm.commands.notifications import destination_app, notifications_command
 from checkfarm.commands.project import project_app
 from checkfarm.commands.publish import publish_command
@@ -40,7 +41,7 @@ from checkfarm.commands.worker import worker_app
 from checkfarm.environment import require_utf8
 from checkfarm.inspecting import inspect_command
 from checkfarm.interrupts import Interrupted
-from checkfarm.output import print_error
+from checkfarm.output import describe, print_error
 from checkfarm_core.errors import CheckfarmError, Problem
 from checkfarm_core.verdicts import EXIT_INTERRUPTED, EXIT_USAGE
 
@@ -57,6 +58,7 @@ app.command("snapshots")(snapshots_command)
 app.command("compare")(compare_command)
 app.add_typer(import_app, name="import")
 app.command("repro")(repro_command)
+app.command("mcp")(mcp_command)
 app.command("validate")(validate_command)
 app.command("inspect")(inspect_command)
 app.command("schema")(schema_command)
@@ -136,10 +138,10 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_USAGE
     except OSError as error:
-        return fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        return fail(describe(error))
     except Exception as error:
         traceback.print_exc()
-        return fail(f"checkfarm met an internal error, a {type(error).__name__}. Please report it.")
+        return fail(describe(error))
     return 0
 
 

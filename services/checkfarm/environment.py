@@ -1,5 +1,6 @@
 """The settings that commands read from the environment."""
 
+import io
 import os
 import re
 from importlib.util import find_spec
@@ -29,6 +30,24 @@ def require_utf8(text: str, source: str) -> str:
     except UnicodeError:
         raise CheckfarmError(f"{source} is not UTF-8. Write it in UTF-8.") from None
     return text
+
+
+def load_env_file(file: Path) -> None:
+    """The environment's own values win. No error quotes the file, which holds secrets."""
+    from dotenv.parser import parse_stream
+
+    from checkfarm_core.checks.documents import MAX_FILE_BYTES, read_text
+
+    with file.expanduser().open("rb") as stream:
+        text = read_text(str(file), stream.read(MAX_FILE_BYTES + 1))
+    for entry in parse_stream(io.StringIO(text)):
+        if entry.error or (entry.key and entry.value is None) or "\0" in entry.original.string:
+            blank = len(entry.original.string) - len(entry.original.string.lstrip("\n"))
+            raise CheckfarmError(
+                f"{file}:{entry.original.line + blank}: This is not a setting. Write NAME=VALUE."
+            )
+        if entry.key and entry.value:
+            os.environ.setdefault(entry.key, entry.value)
 
 
 def home() -> Path:

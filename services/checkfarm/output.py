@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -52,8 +53,27 @@ class Output:
         self.console.print(Text.assemble(*((printable(text), style) for text, style in styled)))
 
 
+class Transcript(Output):
+    """Keeps the lines, for an answer to an agent."""
+
+    def __init__(self) -> None:
+        super().__init__(as_json=True)
+        self.lines: list[str] = []
+
+    def line(self, *parts: str | tuple[str, str]) -> None:
+        self.lines.append("".join(printable(p if isinstance(p, str) else p[0]) for p in parts))
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, CheckfarmError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    return f"checkfarm met an internal error, a {type(error).__name__}. Please report it."
 
 
 def print_error(message: str, code: int, problems: Sequence[Problem], as_json: bool) -> None:
@@ -68,7 +88,7 @@ class _PlainFormatter(logging.Formatter):
         return printable(super().formatMessage(record))
 
 
-def log_to_stderr(level: int) -> None:
+def log_to_stderr(level: int, file: Path | None = None) -> None:
     """Libraries log only their warnings: at lower levels they print signed URLs."""
     formatters = {
         "text": _PlainFormatter("%(asctime)s %(levelname)s %(message)s"),
@@ -77,8 +97,10 @@ def log_to_stderr(level: int) -> None:
     chosen = os.environ.get("CHECKFARM_LOG_FORMAT", "").strip().lower() or "text"
     if chosen not in formatters:
         raise CheckfarmError("CHECKFARM_LOG_FORMAT must be text or json.")
-    handler = logging.StreamHandler()
-    handler.setFormatter(formatters[chosen])
-    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler])
+    handlers: list[logging.Handler] = [logging.StreamHandler()]
+    handlers += [logging.FileHandler(file)] if file else []
+    for handler in handlers:
+        handler.setFormatter(formatters[chosen])
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=handlers)
     for package in ("checkfarm", "checkfarm_api", "checkfarm_worker"):
         logging.getLogger(package).setLevel(level)

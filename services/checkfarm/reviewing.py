@@ -12,7 +12,7 @@ from checkfarm_client import Lab, LabError
 from checkfarm_client.folder import ProjectFolder
 from checkfarm_client.git import git_facts
 from checkfarm_client.heals import Review, save_frames
-from checkfarm_client.suites import PreparedSuite, Reports, results_folder
+from checkfarm_client.suites import Reports, results_folder
 from checkfarm_core.wire.heals import Heal, Settled, by_file, frame_paths, listing
 
 
@@ -26,22 +26,23 @@ def start_review(
     return Review(lab, folder, own, branch)
 
 
-def after_suite(lab: Lab, prepared: PreparedSuite, reports: Reports, output: Output) -> None:
+def after_suite(lab: Lab, root: Path, reports: Reports, output: Output) -> None:
     """The lab has the heals, so trouble with their files changes no verdict."""
-    checks = json.loads(reports.results.read_bytes())["checks"]
+    document = json.loads(reports.results.read_bytes())
+    checks, branch = document["checks"], document.get("git", {}).get("branch")
     results = [result for check in checks for result in check["results"]]
     heals = [heal for result in results for heal in (*result["healed"], result["metHeal"]) if heal]
     if waiting := {heal["id"] for heal in heals if heal["state"] == "waiting"}:
         verb = "waits" if len(waiting) == 1 else "wait"
         words = f"{counted(len(waiting), 'healed step')} {verb} for review: checkfarm heals"
         output.line((words, "yellow"))
-    folder = ProjectFolder(prepared.root, tuple(loaded.file for loaded in prepared.checks))
+    folder = ProjectFolder(root, tuple(dict.fromkeys(check["file"] for check in checks)))
     try:
         frames = [path for heal in heals for path in heal["frames"].values()]
         save_frames(lab, frames, reports.results.parent)
     except (LabError, OSError) as error:
         output.line(f"The heals' frames could not be saved: {error}")
-    sync_files(Review(lab, folder, prepared.request.git.branch or "", None), output)
+    sync_files(Review(lab, folder, branch or "", None), output)
 
 
 def sync_files(review: Review, output: Output) -> None:
@@ -51,8 +52,8 @@ def sync_files(review: Review, output: Output) -> None:
         output.line(f"The .heal.yaml files could not be brought up to date: {error}")
 
 
-def show_heals(review: Review, heals: Sequence[Heal], output: Output) -> dict[str, Any]:
-    """Returns the `review_heals` document, whose frames are files on this machine."""
+def show_heals(review: Review, heals: Sequence[Heal], output: Output, how: str) -> dict[str, Any]:
+    """Returns the `review_heals` document, whose frames are local files. `how` is how to settle."""
     folder = results_folder(review.folder.root) if review.folder else environment.home()
     waiting = [heal for heal in heals if heal.state == "waiting"]
     save_frames(review.lab, [path for heal in heals for path in frame_paths(heal).values()], folder)
@@ -65,10 +66,7 @@ def show_heals(review: Review, heals: Sequence[Heal], output: Output) -> dict[st
             }
             _show_heal(heal, entry["frames"], output)
     if waiting:
-        output.line(
-            f"{counted(len(waiting), 'healed step')} to review. Settle a check's with "
-            "`checkfarm heals --accept CHECK` or `--reject CHECK`, or one alone by its id."
-        )
+        output.line(f"{counted(len(waiting), 'healed step')} to review. {how}")
     else:
         where = f' on the branch "{review.branch}"' if review.branch else ""
         output.line(f"No heal waits for review{where}.")

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from checkfarm.auditing import tell_findings, tell_snapshots
 from checkfarm.interrupts import Interrupted, Interrupts
@@ -53,17 +54,22 @@ def run_suite(lab: Lab, prepared: PreparedSuite, output: Output, interrupts: Int
                 output.line("Cancelling the suite. Press Ctrl-C again to leave at once.")
                 _cancel(lab, suite.id, progress)
         progress.show_pass_rates()
-        announced, suite = suite.notes, lab.suite(suite.id)
-        for note in suite.notes[len(announced) :]:
-            output.line(note)
-        reports = save_reports(lab, suite.id, prepared.root)
-        after_failures(lab, suite, output)
-        output.line((totals(suite), "bold"))
-        tell_findings(lab, reports, output)
-        tell_snapshots(prepared.root, reports, output)
-        after_suite(lab, prepared, reports, output)
-    exit_code = EXIT_USAGE if suite.exit_code is None else suite.exit_code
-    return Ran(suite, reports, interrupts.exit_code or exit_code)
+        ran = collect(lab, prepared.root, suite.id, output, told=len(suite.notes))
+    return replace(ran, exit_code=interrupts.exit_code or ran.exit_code)
+
+
+def collect(lab: Lab, root: Path, suite_id: str, output: Output, told: int = 0) -> Ran:
+    """Saves an ended suite's files, and sums it up. `told` counts the notes shown already."""
+    suite = lab.suite(suite_id)
+    for note in suite.notes[told:]:
+        output.line(note)
+    reports = save_reports(lab, suite.id, root)
+    after_failures(lab, suite, output)
+    output.line((totals(suite), "bold"))
+    tell_findings(lab, reports, output)
+    tell_snapshots(root, reports, output)
+    after_suite(lab, root, reports, output)
+    return Ran(suite, reports, EXIT_USAGE if suite.exit_code is None else suite.exit_code)
 
 
 @contextmanager

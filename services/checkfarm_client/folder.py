@@ -105,7 +105,7 @@ class ProjectFolder:
     def find(cls, paths: Sequence[Path] = ()) -> "ProjectFolder":
         """The project of `paths`, which are checks or folders of them; or that of the cwd."""
         if not paths:
-            root = _marked_root(Path.cwd())
+            root = marked_root(Path.cwd())
             if root is None:
                 raise CheckfarmError(
                     f"There is no {FOLDER} folder in {Path.cwd()} or above it. Put checks in "
@@ -128,7 +128,7 @@ class ProjectFolder:
     @property
     def is_whole(self) -> bool:
         """Whether it has every check in the project's checks folder."""
-        every = {c.relative_to(self.root).as_posix() for c in _walk(self.root / CHECKS_FOLDER, ())}
+        every = set(checks_in(self.root))
         return bool(every) and every <= set(self.checks)
 
     def assets(self, checks: Sequence[CheckFile]) -> dict[str, str]:
@@ -141,9 +141,15 @@ class ProjectFolder:
         return hashes
 
 
-def nearest_root() -> Path:
+def checks_in(root: Path) -> tuple[str, ...]:
+    """Every check in the project's checks folder, which may be none."""
+    return tuple(c.relative_to(root).as_posix() for c in sorted(_walk(root / CHECKS_FOLDER, ())))
+
+
+def nearest_root(start: Path | None = None) -> Path:
     """For a command that may write a project's first check."""
-    return _marked_root(Path.cwd()) or Path.cwd()
+    start = start.resolve() if start else Path.cwd()
+    return marked_root(start) or start
 
 
 def hidden_folder(folder: Path) -> Path:
@@ -161,7 +167,7 @@ def _place(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _marked_root(folder: Path) -> Path | None:
+def marked_root(folder: Path) -> Path | None:
     return next(filter(_is_marked, (folder, *folder.parents)), None)
 
 
@@ -173,7 +179,7 @@ def _is_marked(folder: Path) -> bool:
 
 def _root_of(places: Sequence[Path]) -> Path:
     folders = [place if place.is_dir() else place.parent for place in places]
-    roots = list(dict.fromkeys(map(_marked_root, folders)))
+    roots = list(dict.fromkeys(map(marked_root, folders)))
     if len(roots) > 1:
         first, second = (root or "no project" for root in roots[:2])
         raise CheckfarmError(f"These checks are in {first} and {second}. Take one at a time.")

@@ -69,6 +69,15 @@ class Started:
     written: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
 
+    def put(self, root: Path, name: str, text: str | None) -> None:
+        """None keeps the file as it is."""
+        if text is None:
+            self.kept.append(name)
+        else:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text, encoding="utf-8")
+            self.written.append(name)
+
 
 def start_project(root: Path, app: Path | None, bundle: str | None, scheme: str | None) -> Started:
     project = next(
@@ -101,12 +110,7 @@ def start_project(root: Path, app: Path | None, bundle: str | None, scheme: str 
         ),
     }
     for name, text in files.items():
-        if os.path.lexists(root / name):
-            started.kept.append(name)
-        else:
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_text(text, encoding="utf-8")
-            started.written.append(name)
+        started.put(root, name, None if os.path.lexists(root / name) else text)
     return started
 
 

@@ -142,6 +142,17 @@ class AttemptResult(Message):
     healed: tuple[HealProposal, ...] = ()
     met_heal: str | None = Field(default=None, description="The unaccepted heal that stopped it")
 
+    @property
+    def telling_frame(self) -> str | None:
+        """The screen that shows best why it ended as it did."""
+        shots = [
+            *(each.snapshot for each in self.expectations if each.held is False),
+            *(step.snapshot for step in self.steps if not step.done),
+            self.snapshot,
+            *(step.snapshot for step in reversed(self.steps)),
+        ]
+        return next((shot.frame for shot in shots if shot and shot.frame), None)
+
     def blobs(self) -> dict[str, str]:
         """The media type of every blob that it names, by hash."""
         snapshots = [

@@ -1,10 +1,13 @@
 """`checkfarm compare`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from checkfarm.output import JsonFlag, Output, counted, print_json
+
+if TYPE_CHECKING:
+    from checkfarm_core.wire.comparing import SuiteComparison
 
 _STYLES = {"fixed": "green", "regressed": "red", "still_failing": "red"}
 
@@ -19,7 +22,12 @@ def compare_command(
 
     with open_lab() as (lab, _):
         compared = lab.compare(base, candidate)
-    output = Output(as_json)
+    show_comparison(compared, Output(as_json))
+    if as_json:
+        print_json(compared.model_dump(mode="json"))
+
+
+def show_comparison(compared: "SuiteComparison", output: Output) -> None:
     for case in (each for each in compared.cases if each.observed_transition != "still_passing"):
         word = case.observed_transition
         where = " · ".join(filter(None, (case.check, case.device, case.locale)))
@@ -42,5 +50,3 @@ def compare_command(
     ):
         if is_so:
             output.line(f"{what} went from failing to passing, with only the build changed.")
-    if as_json:
-        print_json(compared.model_dump(mode="json"))

@@ -1,6 +1,6 @@
 """`checkfarm devices`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,7 +22,7 @@ _Name = Annotated[
 def devices_command(context: typer.Context, as_json: JsonFlag = False) -> None:
     """List the shared lab's devices, or those that the embedded lab can start."""
     if context.invoked_subcommand is None:
-        _show(_devices(), as_json)
+        _show(lab_devices(), as_json)
     elif as_json:
         raise CheckfarmError(f"Put --json after `{context.invoked_subcommand}`.")
 
@@ -46,9 +46,16 @@ def _set_drained(name: str, drained: bool, as_json: bool) -> None:
 
 def _show(devices: list["LabDevice"], as_json: bool) -> None:
     if as_json:
-        print_json({"devices": [d.model_dump(mode="json") | {"health": d.health} for d in devices]})
-        return
-    output = Output()
+        print_json(devices_document(devices))
+    else:
+        show_devices(devices, Output())
+
+
+def devices_document(devices: list["LabDevice"]) -> dict[str, Any]:
+    return {"devices": [d.model_dump(mode="json") | {"health": d.health} for d in devices]}
+
+
+def show_devices(devices: list["LabDevice"], output: Output) -> None:
     if not devices:
         output.line("The lab has no devices. Start a worker with `checkfarm worker`.")
     width = max((len(device.name) for device in devices), default=0)
@@ -67,7 +74,7 @@ def _show(devices: list["LabDevice"], as_json: bool) -> None:
             output.line("  ", (device.problem, "yellow"))
 
 
-def _devices() -> list["LabDevice"]:
+def lab_devices() -> list["LabDevice"]:
     if environment.setting("SERVER"):
         with environment.shared_lab("This") as lab:
             return lab.devices()

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from checkfarm_client.heals import Review
     from checkfarm_core.wire.heals import HealAction, Settled
 
+_HOW_TO_SETTLE = (
+    "Settle a check's with `checkfarm heals --accept CHECK` or `--reject CHECK`, "
+    "or one alone by its id."
+)
+
 
 def heals_command(
     paths: CheckPaths = None,
@@ -64,7 +69,7 @@ def heals_command(
                 heals = review.heals(settled_too=settled_too)
                 if folder and paths:
                     heals = [heal for heal in heals if heal.file in folder.checks]
-                document = reviewing.show_heals(review, heals, output)
+                document = reviewing.show_heals(review, heals, output, _HOW_TO_SETTLE)
         finally:
             # After a refusal too, which may be that somebody else has settled them.
             reviewing.sync_files(review, output)

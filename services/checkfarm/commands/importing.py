@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -37,14 +38,42 @@ def maestro_command(
 ) -> None:
     """Turn Maestro flows into checks that need no model. It exits 3 if any is refused."""
     from checkfarm_client.folder import nearest_root
+
+    document = import_flows(
+        nearest_root(),
+        flows,
+        Output(as_json),
+        bundle=bundle,
+        app=app,
+        env=split_pairs("--env", env),
+        skip_unsupported=skip_unsupported,
+        dry_run=dry_run,
+        force=force,
+    )
+    if as_json:
+        print_json(document)
+    raise typer.Exit(EXIT_USAGE if document["refused"] else 0)
+
+
+def import_flows(
+    root: Path,
+    flows: Sequence[Path],
+    output: Output,
+    *,
+    bundle: str | None,
+    app: Path | None,
+    env: dict[str, str],
+    skip_unsupported: bool,
+    dry_run: bool,
+    force: bool,
+) -> dict[str, Any]:
+    """Returns the `import_maestro` document."""
     from checkfarm_client.maestro.importing import Import
     from checkfarm_client.maestro.writing import Given
     from checkfarm_core.checks.project import CHECKS_FOLDER
 
-    root = nearest_root()
     build = Path(os.path.relpath(app, root)).as_posix() if app else None
-    given = Given(bundle, build, split_pairs("--env", env))
-    work, output = Import(root, given, skip_unsupported, force), Output(as_json)
+    work = Import(root, Given(bundle, build, env), skip_unsupported, force)
     for place in flows:
         work.add(place)
     if not dry_run:
@@ -62,8 +91,10 @@ def maestro_command(
     if secrets := sorted({name for each in work.outcomes for name in each.secrets}):
         output.line(f"Set these secrets before a run: {', '.join(secrets)}")
         output.line("For one that is no secret, import again with --force and --env NAME=VALUE.")
-    if as_json:
-        listed = [asdict(each) | {"flow": str(each.flow)} for each in work.outcomes]
-        document = {"flows": listed, "folder": str(root / CHECKS_FOLDER), "dry_run": dry_run}
-        print_json(document | {"written": counts["written"], "refused": counts["refused"]})
-    raise typer.Exit(EXIT_USAGE if counts["refused"] else 0)
+    return {
+        "flows": [asdict(each) | {"flow": str(each.flow)} for each in work.outcomes],
+        "folder": str(root / CHECKS_FOLDER),
+        "dry_run": dry_run,
+        "written": counts["written"],
+        "refused": counts["refused"],
+    }

@@ -8,7 +8,7 @@ from typer import Option
 
 from checkfarm import environment
 from checkfarm.commands.schedule import show_schedules
-from checkfarm.output import JsonFlag
+from checkfarm.output import JsonFlag, Output, print_json
 
 
 def publish_command(
@@ -22,8 +22,10 @@ def publish_command(
 ) -> None:
     """Give the shared lab the build, checks and schedules to run by the clock."""
     from checkfarm_client.folder import ProjectFolder
-    from checkfarm_client.schedules import publish
+    from checkfarm_client.schedules import publish, schedule_document
 
     with environment.shared_lab("Publishing") as lab:
         published = publish(lab, ProjectFolder.find(), os.environ, app, force)
-    show_schedules(published, as_json)
+    show_schedules(published, Output(as_json))
+    if as_json:
+        print_json(schedule_document(published))

@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from checkfarm.output import JsonFlag, Output, print_json
-from checkfarm_core.errors import CheckfarmError
 
 
 def repro_command(
@@ -30,28 +29,25 @@ def repro_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Turn a crash report into a check, run it, and say whether the app crashed the same way."""
-    from checkfarm.reproducing import reproduce
-    from checkfarm_core.crashes.reading import MAX_REPORT_BYTES, read_report
+    from checkfarm import reproducing
+    from checkfarm.interrupts import Interrupts
+    from checkfarm.running import run_suite
+    from checkfarm_client.folder import nearest_root
     from checkfarm_core.crashes.signature import signature_of
 
-    if not report.is_file():
-        raise CheckfarmError(f"There is no file {report}. Name a crash report.")
-    with report.open("rb") as file:
-        crash = read_report(file.read(MAX_REPORT_BYTES + 1), str(report))
-    if crash.not_a_crash:
-        raise CheckfarmError(f"{report} is {crash.not_a_crash}. It has no crash to reproduce.")
-    crash = crash.model_copy(update={"bundle": bundle or crash.bundle})
-
-    output = Output(as_json)
+    crash, output = reproducing.read_crash_file(report, bundle), Output(as_json)
     facts = (crash.bundle, crash.version, crash.device, crash.os, crash.type, crash.signal)
     output.line(
         (f"The report: {signature_of(crash)}", "bold"), f"  {' · '.join(filter(None, facts))}"
     )
-    answer = reproduce(crash, app, arg or (), link, [sim] if sim else (), output)
-    style = "bold green" if answer["exitCode"] == 0 else "bold yellow"
-    output.line((f"{answer['reproduction'].capitalize()}.", style), f" {answer['note']}")
-    for step in answer["stepsTried"]:
-        output.line(f"  {step}")
+    plan = reproducing.plan_check(nearest_root(), crash, app, arg or (), link, output)
+    with (
+        Interrupts() as interrupts,
+        reproducing.lab_to_reproduce(plan, app, [sim] if sim else ()) as (lab, prepared),
+    ):
+        output.line(f"The check: {plan.repro.check}")
+        answer = reproducing.conclude(lab, plan, run_suite(lab, prepared, output, interrupts))
+    reproducing.show_answer(answer, output)
     output.line(f"After a fix, run: checkfarm test {answer['check']}")
     if as_json:
         print_json(answer)

@@ -1,6 +1,7 @@
 """`checkfarm schedule`."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,14 +34,21 @@ def _root(context: typer.Context, as_json: JsonFlag = False) -> None:
 @schedule_app.command("list")
 def list_command(as_json: JsonFlag = False) -> None:
     """Those published to the shared lab, or else those in the project's folder."""
+    from checkfarm_client.schedules import schedule_document
+
+    show_schedules(schedules := schedules_of(), Output(as_json))
+    if as_json:
+        print_json(schedule_document(schedules))
+
+
+def schedules_of(paths: Sequence[Path] = ()) -> "Schedules":
     from checkfarm_client.folder import ProjectFolder
     from checkfarm_client.schedules import folder_schedules, published_schedules
 
-    if environment.setting("SERVER"):
-        with environment.shared_lab("This") as lab:
-            show_schedules(published_schedules(lab), as_json)
-    else:
-        show_schedules(folder_schedules(ProjectFolder.find()), as_json)
+    if not environment.setting("SERVER"):
+        return folder_schedules(ProjectFolder.find(paths))
+    with environment.shared_lab("This") as lab:
+        return published_schedules(lab)
 
 
 @schedule_app.command("run")
@@ -66,10 +74,7 @@ def run_command(
         _run_from_folder(name, app, as_json)
 
 
-def show_schedules(schedules: "Schedules", as_json: bool) -> None:
-    from checkfarm_client.schedules import schedule_document
-
-    output = Output(as_json)
+def show_schedules(schedules: "Schedules", output: Output) -> None:
     if schedules.publication:
         output.line(_published(schedules.publication))
     if not schedules.items:
@@ -84,8 +89,6 @@ def show_schedules(schedules: "Schedules", as_json: bool) -> None:
             output.line(f"  {each.last.due_at.astimezone(zone):%a %d %b %H:%M}: {_went(each.last)}")
     for warning in schedules.warnings:
         output.line((warning, "yellow"))
-    if as_json:
-        print_json(schedule_document(schedules))
 
 
 def _published(publication: "Publication") -> str:

@@ -27,9 +27,11 @@ class Brief(BaseModel):
     device: str = Field(default="", max_length=60)
     os: str = Field(default="", max_length=60)
     link: str = Field(default="", max_length=2000)
-    steps: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=20)
+    steps: list[Annotated[str, Field(max_length=200)]] = Field([], max_length=20)
     frames: list[BriefFrame] = Field(default=[], max_length=12)
 
     def as_crash(self) -> Crash:
         thread = tuple(frame(each.symbol, each.own, each.file, each.line) for each in self.frames)
-        return Crash(format="brief", thread=thread, **self.model_dump(exclude={"frames"}))
+        facts = self.model_dump(exclude={"frames", "steps"})
+        steps = tuple(step for step in self.steps if step.strip())
+        return Crash(format="brief", thread=thread, steps=steps, **facts)

@@ -1,0 +1,1 @@
+"""The MCP server. `tools.py` lists the tools, and `server.py` speaks the protocol."""

@@ -1,0 +1,30 @@
+"""What a tool returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from checkfarm_core.text import shorten
+
+_MOST_CHARACTERS = 6000
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str = ""
+    document: dict[str, Any] | None = None
+    frames: Sequence[Path] = ()
+    is_error: bool = False
+
+
+def told(lines: Sequence[str], *ending: str) -> str:
+    """As many of `lines` as suit an agent's context, then what it must not miss."""
+    kept: list[str] = []
+    room = _MOST_CHARACTERS
+    for line in (shorten(line, 1000) for line in lines):
+        if (room := room - len(line) - 1) < 0:
+            kept.append(f"… and {len(lines) - len(kept)} more lines.")
+            break
+        kept.append(line)
+    return "\n".join([*kept, *filter(None, ending)])

@@ -1,0 +1,259 @@
+"""Each tool's arguments. Names, types and bounds are Mobster's, and are promises."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.json_schema import GenerateJsonSchema
+
+from checkfarm_core.crashes.brief import Brief
+from checkfarm_core.errors import CheckfarmError
+from checkfarm_core.wire.suites import SuiteId
+
+LONGEST_WAIT = 38
+
+
+def _absolute(text: str) -> str:
+    # Clients start a server in whichever folder they like.
+    if not Path(text).is_absolute() or "\0" in text:
+        raise ValueError("it should be an absolute path")
+    return text
+
+
+def _text(most: int, least: int = 1) -> Any:
+    return Field(min_length=least, max_length=most)
+
+
+Place = Annotated[str, _text(4096), AfterValidator(_absolute)]
+Project = Annotated[
+    Place | None, Field(description="The folder that holds .mobster. Default: the server's")
+]
+Simulator = Annotated[str, _text(128)]
+Session = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9_-]{1,128}$", description="The hook's ${session_id}")
+]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def read(cls, given: dict[str, Any]) -> Self:
+        try:
+            # Some models write null for what they leave out.
+            return cls.model_validate({k: v for k, v in given.items() if v is not None})
+        except ValidationError as error:
+            raise CheckfarmError(" ".join(map(cls._complaint, error.errors()[:5]))) from None
+
+    @classmethod
+    def _complaint(cls, error: Any) -> str:
+        name = ".".join(map(str, error["loc"]))[:80]
+        if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
+            return f"There is no argument `{name}`. Use: {', '.join(cls.model_fields) or 'none'}."
+        why = error["msg"].removeprefix("Value error, ")
+        return f"`{name}`: {why[0].lower()}{why[1:]}." if name else f"{why}."
+
+    @classmethod
+    def input_schema(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema(schema_generator=_PlainSchema)
+        return {"required": []} | dict(_inlined(schema, schema.pop("$defs", {})))
+
+    def _refuse(self, names: str, why: str) -> None:
+        """A value that changes nothing, such as `false`, is no mistake."""
+        for name in names.split():
+            if getattr(self, name) not in (type(self).model_fields[name].default, []):
+                raise ValueError(f"`{name}` {why}")
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Some clients refuse null unions, and a default beside a description only costs context."""
+
+    def nullable_schema(self, schema: Any) -> Any:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Any:
+        return self.generate_inner(schema["schema"])
+
+
+def _inlined(value: Any, definitions: dict[str, Any]) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if target := value.get("$ref"):
+        value = definitions[target.rpartition("/")[2]] | value
+    return {k: _inlined(v, definitions) for k, v in value.items() if k not in ("$ref", "title")}
+
+
+class Waiting(Arguments):
+    suite_id: SuiteId | None = Field(None, description="Wait for this one, and start none")
+    timeout_s: float = Field(30, ge=1, le=LONGEST_WAIT, description="Seconds to wait. Default: 30")
+
+    @model_validator(mode="after")
+    def _only_waits(self) -> Self:
+        if self.suite_id:
+            others = type(self).model_fields.keys() - {"suite_id", "timeout_s", "path", "action"}
+            self._refuse(" ".join(sorted(others - {"pr"})), "cannot go with `suite_id`")
+        return self
+
+
+class RunTests(Waiting):
+    path: Place | None = Field(
+        None, description="A check, a folder of them, or a project. Default: the server's project"
+    )
+    sims: list[Simulator] = Field(
+        [], max_length=8, description='Like "iPhone 17 Pro@iOS 26.4". Default: the project\'s'
+    )
+    parallel: int | None = Field(
+        None, ge=1, le=4, description="Most tasks at once. Default: 1, or all that a shared lab has"
+    )
+    retries: int = Field(1, ge=0, le=3, description="More attempts after a failure. Default: 1")
+    tags: list[Annotated[str, _text(40)]] = Field(
+        [], max_length=10, description="Only checks with one of these"
+    )
+    failed: bool = Field(False, description="Only what did not pass last time. Not with tags")
+    locales: list[Annotated[str, _text(12, 2)]] = Field(
+        [], max_length=12, description="Run in each, like de or ar, and audit the translations"
+    )
+    a11y: Literal["warn", "strict"] | None = Field(
+        None, description="Audit accessibility. With strict, a new finding fails its check"
+    )
+    fresh: bool = Field(False, description="Record the steps again, in place of replaying them")
+    no_heal: bool = Field(False, description="Stop at a changed control, and never heal it")
+    pr: bool = Field(False, description="Build, and run the checks that this branch affects")
+    base: Annotated[str, _text(200)] | None = Field(
+        None, description="With pr: the branch to merge into. Default: origin's default branch"
+    )
+    device: Annotated[str, _text(128)] | None = Field(
+        None, description="With pr: an iPhone that the server's --allow-device names"
+    )
+    build: bool = Field(True, description="With pr: build the app first. Default: true")
+    scheme: Annotated[str, _text(200)] | None = Field(
+        None, description="With pr: the Xcode scheme, if there are several"
+    )
+    testflight: Annotated[str, _text(200)] | None = Field(
+        None, description="With pr and device: a bundle id that --allow-testflight names"
+    )
+    drafts: Literal["run", "write", "off"] = Field(
+        "run", description="With pr: what to do about changed screens with no check. Default: run"
+    )
+    github: Literal["check", "comment", "off"] = Field(
+        "check", description="With pr: post a check run (the default), a comment too, or nothing"
+    )
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.pr:
+            self._refuse("parallel retries tags failed fresh no_heal", "cannot go with `pr`")
+        else:
+            self._refuse("base device build scheme testflight drafts github", "needs `pr`: true")
+        if self.failed:
+            self._refuse("tags", "cannot go with `failed`")
+        if self.fresh:
+            self._refuse("no_heal", "cannot go with `fresh`")
+        if self.device:
+            self._refuse("sims", "cannot go with `device`")
+        else:
+            self._refuse("testflight", "needs `device`")
+        return self
+
+
+class History(Arguments):
+    path: Project = None
+    check: Annotated[str, _text(200)] | None = Field(
+        None, description="Only checks whose name or file has this text"
+    )
+    flaky_only: bool = False
+    limit: int = Field(50, ge=1, le=200, description="Most rows. Default: 50")
+
+
+class Schedule(Waiting):
+    action: Literal["list", "run"] = Field("list", description="Default: list")
+    path: Project = None
+
+    @model_validator(mode="after")
+    def _waits_for_a_run(self) -> Self:
+        if self.action == "list" and "action" in self.model_fields_set:
+            self._refuse("suite_id", "goes with the action `run`")
+        return self
+
+
+class Heals(Arguments):
+    path: Place | None = Field(None, description="A check, or a folder of them. Default: all")
+    action: Literal["list", "accept", "reject"] = Field("list", description="Default: list")
+    checks: list[Place] | None = Field(
+        None, max_length=50, description="The checks to settle. Default: all with a waiting heal"
+    )
+
+    @model_validator(mode="after")
+    def _names_what_it_settles(self) -> Self:
+        if self.action == "list":
+            self._refuse("checks", "goes with the action `accept` or `reject`")
+        elif self.checks == []:
+            raise ValueError("`checks` is empty. Name some, or leave it out to settle them all")
+        return self
+
+
+class Maestro(Arguments):
+    flows: list[Place] = Field(min_length=1, max_length=20, description="Flows, or their folders")
+    path: Project = None
+    bundle: Annotated[str, _text(155, 3)] | None = Field(
+        None, description="The app's bundle id, in place of each flow's appId"
+    )
+    app: Place | None = Field(None, description="The .app that the checks launch")
+    skip_unsupported: bool = Field(False, description="Drop what cannot be kept, and say so")
+    dry_run: bool = Field(False, description="Write nothing")
+    force: bool = Field(False, description="Replace checks that exist")
+
+
+class Repro(Waiting):
+    ips_path: Place | None = Field(None, description="An .ips report")
+    sentry_json: Annotated[str, _text(1_000_000, 2)] | None = Field(
+        None, description="A Sentry event, as JSON text"
+    )
+    crash_log: Annotated[str, _text(1_000_000)] | None = Field(
+        None, description="Apple's text log, from TestFlight or Xcode"
+    )
+    brief: Brief | None = Field(None, description="A crash from anywhere else, in your own words")
+    path: Project = None
+    bundle: Annotated[str, _text(255)] | None = Field(
+        None, description="The app's bundle id, if the report has none"
+    )
+    app: Place | None = Field(None, description="The .app. Default: that of the project's checks")
+    launch_args: list[Annotated[str, _text(200)]] = Field([], max_length=20)
+    link: Annotated[str, _text(2000)] | None = Field(
+        None, description="Opens the app on the screen that crashed"
+    )
+    sims: list[Simulator] = Field([], max_length=1, description='Like "iPhone 17 Pro@iOS 26.4"')
+
+    @model_validator(mode="after")
+    def _has_one_crash(self) -> Self:
+        sources = (self.ips_path, self.sentry_json, self.crash_log, self.brief)
+        if not self.suite_id and sum(each is not None for each in sources) != 1:
+            raise ValueError("Give just one of `ips_path`, `sentry_json`, `crash_log` and `brief`")
+        return self
+
+
+class Comparison(Arguments):
+    base_suite_id: SuiteId = Field(description="The suite before the change")
+    candidate_suite_id: SuiteId = Field(description="The suite after it")
+
+
+class Note(Arguments):
+    file_path: Place = Field(description="The file that the agent wrote")
+    session_id: Session
+
+
+class Stop(Arguments):
+    session_id: Session
+    # A hook's template may turn it into text.
+    stop_hook_active: Annotated[
+        Literal[True, False, "true", "false"],
+        WithJsonSchema({"type": ["boolean", "string"], "enum": [True, False, "true", "false"]}),
+    ] = Field(description="The hook's ${stop_hook_active}")

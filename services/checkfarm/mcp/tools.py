@@ -1,0 +1,119 @@
+"""The tools. A new one is a function of its arguments, and a line here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from mcp import types
+
+from checkfarm.mcp import arguments, gating, project, suites
+from checkfarm.mcp.answers import Answer
+from checkfarm.mcp.context import Context
+
+Given = TypeVar("Given", bound=arguments.Arguments)
+
+_WRITES = {"readOnlyHint": False, "destructiveHint": False, "openWorldHint": False}
+_READS = _WRITES | {"readOnlyHint": True, "idempotentHint": True}
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Given]):
+    call: Callable[[Context, Given], Answer]
+    arguments: type[Given]
+    title: str
+    description: str
+    hints: dict[str, bool] = field(default_factory=_WRITES.copy)
+    # A lab that is down would otherwise hold the call for minutes.
+    seconds: int | None = 40
+
+    @property
+    def name(self) -> str:
+        return self.call.__name__
+
+    def listing(self) -> types.Tool:
+        return types.Tool(
+            name=self.name,
+            description=self.description,
+            input_schema=self.arguments.input_schema(),
+            annotations=types.ToolAnnotations.model_validate({"title": self.title} | self.hints),
+        )
+
+
+_ALL: list[Tool[Any]] = [
+    Tool(
+        suites.run_tests,
+        arguments.RunTests,
+        "Run tests",
+        "Run the project's checks, and get what failed, why, and a frame of it. With `pr`, build "
+        "the app and run only what this branch affects. A long suite answers with a `suite_id`: "
+        "call again with that to wait.",
+        _WRITES | {"openWorldHint": True},
+    ),
+    Tool(
+        project.test_history,
+        arguments.History,
+        "Test history",
+        "Each check's last 20 results on each device, with its pass rate and flake score, flaky "
+        "ones first. It tells a failure that you caused from one that was there before.",
+        _READS,
+    ),
+    Tool(
+        suites.test_schedule,
+        arguments.Schedule,
+        "Test schedule",
+        "List the project's schedules and how each last went, or run the nightly one now. "
+        "It never uses an iPhone.",
+    ),
+    Tool(
+        project.review_heals,
+        arguments.Heals,
+        "Review heals",
+        "List the steps that a replay healed after the app changed, with frames, or settle them. "
+        "Accept a change that was meant. After a reject, that change fails its check.",
+    ),
+    Tool(
+        project.import_maestro,
+        arguments.Maestro,
+        "Import maestro",
+        "Convert Maestro flows into checks. A flow that cannot keep its meaning is refused, with "
+        "the line. A check that exists is kept.",
+    ),
+    Tool(
+        suites.repro_crash,
+        arguments.Repro,
+        "Repro crash",
+        "Write a check from a crash report, run it, and say whether the app crashed the same way. "
+        "That check passes once the crash is fixed.",
+    ),
+    Tool(
+        project.compare_test_suites,
+        arguments.Comparison,
+        "Compare test suites",
+        "Compare two finished suites, case by case. A fix is verified only when a failure became "
+        "a pass with nothing but the build changed.",
+        _READS,
+    ),
+    Tool(
+        project.list_devices,
+        arguments.Arguments,
+        "List devices",
+        "The simulators, browsers and iPhones on offer, and which iPhones this server may use.",
+        _READS,
+    ),
+    Tool(
+        gating.gate_note,
+        arguments.Note,
+        "Note the agent's edit",
+        "For a hook to call after each edit, not for you. It remembers the file for `gate`.",
+        _WRITES | {"idempotentHint": True},
+    ),
+    Tool(
+        gating.gate,
+        arguments.Stop,
+        "Check the agent's edits",
+        "For the Stop hook to call, not for you. It builds the app, runs the checks that the "
+        "edits affect, and sends the agent back when one fails.",
+        seconds=None,
+    ),
+]
+TOOLS = {tool.name: tool for tool in _ALL}

@@ -1,0 +1,109 @@
+"""What a project's checks demand, and how that has become less.
+
+Only a change that surely demands as much passes in silence. One step more can make a broken app
+pass, so any change of steps is told.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from checkfarm_client.folder import ProjectFiles
+from checkfarm_core.checks.documents import MAX_FILE_BYTES
+from checkfarm_core.checks.expectations import Expectation
+from checkfarm_core.checks.loading import CheckFile
+from checkfarm_core.checks.project import Project, load_project
+from checkfarm_core.errors import CheckfarmError
+from checkfarm_core.models import Message, digest
+
+_DECIDE_NOTHING = {"name", "owner", "locks", "version"}
+_WORDED = {"expect", "throughout", "somewhere", "tags", "audit", "schedule"}
+
+
+class Promise(Message):
+    # Each reads after "no longer". More of them weaken nothing.
+    demands: tuple[str, ...]
+    # Digests of the keys and files where any change may weaken it.
+    terms: dict[str, str]
+
+
+class _Earlier(ProjectFiles):
+    """The project, with some files as they were. None is a file that was not there."""
+
+    def __init__(self, root: Path, were: Mapping[str, bytes | None]) -> None:
+        super().__init__(root)
+        self._were = were
+
+    def __contains__(self, name: object) -> bool:
+        if isinstance(name, str) and name in self._were:
+            return self._were[name] is not None
+        return super().__contains__(name)
+
+    def sizes_under(self, path: str) -> dict[str, int]:
+        sizes = {k: v for k, v in super().sizes_under(path).items() if k not in self._were}
+        inner = {k: v for k, v in self._were.items() if k == path or k.startswith(f"{path}/")}
+        return sizes | {name: len(data) for name, data in inner.items() if data is not None}
+
+    def _load(self, name: str, most: int = MAX_FILE_BYTES) -> bytes:
+        data = self._were.get(name)
+        return super()._load(name, most) if data is None else data
+
+
+def promises_of(
+    root: Path, checks: Collection[str], were: Mapping[str, bytes | None] = {}
+) -> dict[str, Promise]:
+    """By file. A check that does not load promises nothing."""
+    files, promises = _Earlier(root, were), {}
+    batches = [list(checks)]
+    for batch in batches:
+        try:
+            project = load_project(files, batch)
+        except CheckfarmError:
+            batches += [[file] for file in batch if len(batch) > 1]
+            continue
+        for loaded in project.checks:
+            with suppress(CheckfarmError):
+                promises[loaded.file] = _promise(project, loaded, files)
+    return promises
+
+
+def weakenings(before: Mapping[str, Promise], now: Mapping[str, Promise]) -> list[str]:
+    found = []
+    for file, was in before.items():
+        if file in now:
+            found += [f"{file} {loss}." for loss in _losses(was, now[file])]
+        elif all(any(_losses(was, renamed)) for renamed in now.values()):
+            found.append(f"{file} is gone.")
+    return found
+
+
+def _losses(was: Promise, now: Promise) -> Iterator[str]:
+    yield from (f"no longer {demand}" for demand in was.demands if demand not in now.demands)
+    for name in sorted(was.terms.keys() | now.terms.keys()):
+        is_new_file = name not in was.terms and not name.startswith("`")
+        if was.terms.get(name) != now.terms.get(name) and not is_new_file:
+            yield f"has a change in {name}"
+
+
+def _promise(project: Project, loaded: CheckFile, files: ProjectFiles) -> Promise:
+    check = loaded.check
+    scopes: dict[str, list[Expectation]] = {
+        "expects": check.on_screen,
+        "expects throughout": list(check.throughout),
+        "expects somewhere": list(check.somewhere),
+    }
+    demands = [f"{verb} {one}" for verb, all_ in scopes.items() for e in all_ for one in e.each()]
+    if check.snapshot:
+        demands.append(f"has the snapshot {check.snapshot.as_written()}")
+    demands += [f"has the tag {tag}" for tag in check.tags]
+    demands += [f"has the audit {audit}" for audit in check.audit]
+    demands += [f"runs {check.schedule}"] if check.schedule else []
+    demands += [f"runs on {simulator}" for simulator in project.simulators(loaded)]
+    demands += [f"runs in {locale}" for locale in project.locales() if locale]
+    if not project.quarantine_of(loaded):
+        demands.append("counts, since quarantine.yaml lists it")
+    written = check.as_written()
+    terms = {f"`{key}`": digest(written[key]) for key in written.keys() - _DECIDE_NOTHING - _WORDED}
+    terms |= {path: hashlib.sha256(files.asset(path)).hexdigest() for path in loaded.assets}
+    return Promise(demands=tuple(demands), terms=terms)

@@ -1,0 +1,96 @@
+"""One project, as one session of an agent has edited it."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from checkfarm_client.folder import ProjectFolder, checks_in
+from checkfarm_client.gate.promises import Promise, promises_of, weakenings
+from checkfarm_client.impact.diffing import Diff, FileChange, diff_from, diff_of
+from checkfarm_core.checks.project import CHECKS_FOLDER, FOLDER, is_check_file
+from checkfarm_core.errors import CheckfarmError
+from checkfarm_core.wire.heals import HEAL_FILE_SUFFIX
+
+_OWN_FOLDERS = ("build", "test-results", "crashes")
+
+
+class Watch(BaseModel):
+    root: Path
+    # The commit that the session began on. Empty outside git.
+    since: str = ""
+    noted: set[Path] = set()
+    # Digests of the work that was uncommitted already, which is not the agent's.
+    inherited: dict[str, str] = {}
+    promises: dict[str, Promise] = {}
+    # Digests of the edits at the last verdict, the checks that failed then, and what was wrong.
+    checked: dict[str, str] = {}
+    failing: list[Path] = []
+    standing: str = ""
+    # What the agent has been sent back for once, and never is again.
+    told: set[str] = set()
+
+    @classmethod
+    def begin(cls, root: Path) -> Self:
+        """The first note comes after its edit, so git says what the checks demanded before it."""
+        watch = cls(root=root)
+        were: dict[str, bytes | None] = {}
+        with suppress(CheckfarmError):
+            diff = diff_from(root, "HEAD")
+            watch.since, watch.inherited = diff.head, digests(diff)
+            for change in diff.changes:
+                states = {change.path: None} | {change.old_path or change.path: change.before}
+                were |= {
+                    (diff.top / name).relative_to(root).as_posix(): data
+                    for name, data in states.items()
+                    if (diff.top / name).is_relative_to(root)
+                }
+        here = checks_in(root)
+        earlier = {f for f in were if f.startswith(f"{CHECKS_FOLDER}/") and is_check_file(f)}
+        committed = {file for file in (*earlier, *here) if were.get(file, b"") is not None}
+        watch.promises = promises_of(root, committed, were)
+        watch.promises |= promises_of(root, set(here) - watch.promises.keys())
+        return watch
+
+    @property
+    def folder(self) -> ProjectFolder:
+        return ProjectFolder(self.root, checks_in(self.root))
+
+    def edits(self) -> Diff:
+        """The noted files, and any other that has changed since: a shell's edits are not noted."""
+        files = set(self.noted)
+        if self.since:
+            with suppress(CheckfarmError):
+                whole = diff_from(self.root, self.since)
+                for change in whole.changes:
+                    if _digest(change) != self.inherited.get(change.path):
+                        paths = filter(None, (change.path, change.old_path))
+                        files.update(whole.top / path for path in paths)
+        return diff_of(self.root, [f for f in files if not self._is_output(f)], self.since or None)
+
+    def weakened(self) -> list[str]:
+        """From here on, a check that the agent wrote is held to its word too."""
+        files = checks_in(self.root)
+        now = promises_of(self.root, files)
+        # One that does not load is told as that.
+        known = {f: promise for f, promise in self.promises.items() if f in now or f not in files}
+        found = weakenings(known, now)
+        for file, promise in now.items():
+            was = self.promises.get(file, promise)
+            demands = tuple(dict.fromkeys((*was.demands, *promise.demands)))
+            self.promises[file] = Promise(demands=demands, terms=promise.terms | was.terms)
+        return found
+
+    def _is_output(self, file: Path) -> bool:
+        folders = (self.root / FOLDER / name for name in _OWN_FOLDERS)
+        return file.name.endswith(HEAL_FILE_SUFFIX) or any(map(file.is_relative_to, folders))
+
+
+def digests(diff: Diff) -> dict[str, str]:
+    return {change.path: _digest(change) for change in diff.changes}
+
+
+def _digest(change: FileChange) -> str:
+    return "gone" if change.after is None else hashlib.sha256(change.after).hexdigest()
