@@ -23,6 +23,7 @@ from checkfarm.commands.importing import import_app
 from checkfarm.commands.init import init_command
 from checkfarm.commands.mcp import mcp_command
 from checkfarm.commands.notifications import destination_app, notifications_command
+from checkfarm.commands.pr import pr_command
 from checkfarm.commands.project import project_app
 from checkfarm.commands.publish import publish_command
 from checkfarm.commands.quarantine import quarantine_app
@@ -47,6 +48,7 @@ from checkfarm_core.verdicts import EXIT_INTERRUPTED, EXIT_USAGE
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("test")(run_command)
+app.command("pr")(pr_command)
 app.command("heals")(heals_command)
 app.add_typer(history_app, name="history")
 app.add_typer(quarantine_app, name="quarantine")
@@ -111,7 +113,7 @@ def run(arguments: Sequence[str]) -> int:
 
     if tuple(arguments[:2]) == ("test", "heal"):
         arguments = ["heals", *arguments[2:]]
-    if tuple(arguments[:2]) == ("test", "repro"):
+    if tuple(arguments[:2]) in (("test", "repro"), ("test", "pr")):
         arguments = arguments[1:]
     # Mobster's `--a11y` may stand alone.
     arguments = [

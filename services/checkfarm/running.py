@@ -38,12 +38,19 @@ def announce(suite: Suite, output: Output) -> None:
         output.line(text)
 
 
-def run_suite(lab: Lab, prepared: PreparedSuite, output: Output, interrupts: Interrupts) -> Ran:
+def run_suite(
+    lab: Lab,
+    prepared: PreparedSuite,
+    output: Output,
+    interrupts: Interrupts,
+    submitted: Suite | None = None,
+) -> Ran:
     results_folder(prepared.root)
-    prepared.upload_builds(lab)
+    if submitted is None:
+        prepared.upload_builds(lab)
     # From here a signal must neither leave a suite running unwatched nor lose its results.
     with interrupts.held():
-        suite = lab.submit(prepared.request)
+        suite = submitted or lab.submit(prepared.request)
         announce(suite, output)
         with SuiteProgress(output, prepared, suite.total) as progress:
             try:

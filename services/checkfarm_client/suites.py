@@ -44,6 +44,8 @@ class Selection:
     devices: Sequence[str] = ()
     # Bundle ids whose TestFlight builds those may run. Only the embedded lab asks the submitter.
     testflight: Sequence[str] = ()
+    # What the device has is the thing to test, whatever builds the checks name.
+    without_builds: bool = False
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,8 @@ def _build_sources(
     selection: Selection, root: Path, checks: Sequence[CheckFile]
 ) -> dict[str | None, Path]:
     """By `app.path` as written; None is the build for every check."""
+    if selection.without_builds:
+        return {}
     if selection.app:
         if not selection.app.exists():
             raise CheckfarmError(f"There is no build at {selection.app}. Check --app.")

@@ -56,7 +56,7 @@ def build_app(root: Path, *, scheme: str | None = None, for_device: bool = False
             *named,
             *("-scheme", scheme),
             *("-destination", f"generic/platform=iOS{'' if for_device else ' Simulator'}"),
-            *("-derivedDataPath", str(folder / "DerivedData")),
+            *("-derivedDataPath", str(folder)),
             # React Native's Debug build has no JavaScript in it, and asks a packager for it.
             *(("-configuration", "Release") if _is_react_native(container) else ()),
             *(("-allowProvisioningUpdates",) if for_device else ()),

@@ -22,6 +22,9 @@ def keep_findings(
     """The result as it counts. A pass whose heals nobody can review is no pass."""
     if result.outcome.verdict is not Verdict.PASSED:
         result = result.model_copy(update={"healed": ()})
+    if suite.options.is_draft(task.check.file):
+        # With no recording, it never heals either.
+        return result.model_copy(update={"healed": (), "recording": None})
     if not (result.recording or result.healed or result.met_heal):
         return result
     lock_recordings(db, suite.project)

@@ -41,7 +41,8 @@ class Ended:
 
 def ended_tasks(db: Session, suite: SuiteRow, *which: ColumnElement[bool]) -> list[Ended]:
     own = select(TaskRow).where(TaskRow.suite_id == suite.id, TaskRow.state == "finished", *which)
-    tasks = {task.id: task for task in db.scalars(own.order_by(TaskRow.position))}
+    ended = db.scalars(own.order_by(TaskRow.position))
+    tasks = {task.id: task for task in ended if not suite.options.is_draft(task.check.file)}
     attempts = (
         select(AttemptRow.task_id, AttemptRow.number, AttemptRow.outcome)
         .add_columns(AttemptRow.device_id, WorkerRow.name, DeviceRow.key)

@@ -19,6 +19,7 @@ from checkfarm_api.store.tables.suites import CheckRow, SuiteRow, TargetRow, Tas
 from checkfarm_api.suites import durations
 from checkfarm_api.suites.planning import Plan, PlannedCheck
 from checkfarm_core.checks.project import Project
+from checkfarm_core.checks.settings import Quarantined
 from checkfarm_core.devices import NamedDevice
 
 
@@ -107,6 +108,8 @@ def _check_row(
 ) -> CheckRow:
     loaded, check = planned.loaded, planned.loaded.check
     quarantine = project.quarantine_of(loaded)
+    if suite.options.is_draft(loaded.file):
+        quarantine = Quarantined.model_construct(check=loaded.file, reason="It is a draft.")
     return CheckRow(
         suite_id=suite.id,
         file=loaded.file,

@@ -31,10 +31,11 @@ def tasks_of(suite: SuiteRow) -> Select[TaskRow]:
 
 
 def unpassed_tasks(db: Session, suite: SuiteRow) -> list[TaskRow]:
-    """In a strict suite, a flaky task is one of them."""
+    """In a strict suite, a flaky task is one of them. A draft never is."""
     unpassed = TaskRow.verdict != Verdict.PASSED
     query = tasks_of(suite).where(unpassed | TaskRow.flaky if suite.options.strict else unpassed)
-    return list(db.scalars(query.order_by(TaskRow.position)))
+    tasks = db.scalars(query.order_by(TaskRow.position))
+    return [task for task in tasks if not suite.options.is_draft(task.check.file)]
 
 
 def last_finished(

@@ -24,6 +24,7 @@ from checkfarm_core.locales.codes import MAX_LOCALES, best_language, parse_local
 
 FOLDER = ".mobster"
 CHECKS_FOLDER = f"{FOLDER}/checks"
+DRAFTS_FOLDER = f"{FOLDER}/drafts"
 SECRETS_FILE = f"{FOLDER}/env.example"
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from checkfarm_core.checks.project import DRAFTS_FOLDER
 from checkfarm_core.findings import Strictness
 from checkfarm_core.models import Message, Sha256
 from checkfarm_core.recordings import Recording
@@ -80,6 +81,9 @@ class SuiteOptions(Request):
     simulators_only: bool = Field(
         default=False, description="No iPhone stands in for a simulator, as a bare one may"
     )
+    drafts: bool = Field(
+        default=False, description="Checks in .mobster/drafts run, and count for nothing"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -94,6 +98,9 @@ class SuiteOptions(Request):
         if self.until_failure and self.repeat == 1:
             raise ValueError("`until_failure` needs a `repeat` of 2 or more")
         return self
+
+    def is_draft(self, file: str) -> bool:
+        return self.drafts and file.startswith(f"{DRAFTS_FOLDER}/")
 
 
 class SuiteRequest(Request):

@@ -1,0 +1,125 @@
+"""`checkfarm pr`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from checkfarm.interrupts import Interrupts
+from checkfarm.output import JsonFlag, Output, print_json
+from checkfarm_core.errors import CheckfarmError
+from checkfarm_core.wire.lists import split_list
+
+if TYPE_CHECKING:
+    from checkfarm.pull_requests import PullRequest
+    from checkfarm_client.pr.concluding import Conclusion
+
+Many = list[str] | None
+
+# Long enough for the minute that GitHub asks for after a rate limit.
+_GITHUB_SECONDS = 150
+
+
+def pr_command(
+    path: Annotated[Path, Argument(help="The project. Default: the nearest one.")] = Path(),
+    base: Annotated[
+        str | None, Option(metavar="BRANCH", help="What it merges into. Default: origin/main.")
+    ] = None,
+    sim: Annotated[
+        Many, Option(metavar="NAME", help='A simulator, like "iPhone 17 Pro@iOS 26.4".')
+    ] = None,
+    locale: Annotated[Many, Option(metavar="CODE", help="A locale, like de or pt-BR.")] = None,
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="An iPhone or a pool, in place of simulators.")
+    ] = None,
+    testflight: Annotated[
+        str | None, Option(metavar="BUNDLE", help="Test the TestFlight build that --device has.")
+    ] = None,
+    app: Annotated[
+        Path | None, Option(metavar="PATH", help="Test this build, and build nothing.")
+    ] = None,
+    build: Annotated[bool, Option(help="With --no-build, test each check's `app.path`.")] = True,
+    scheme: Annotated[str | None, Option(metavar="NAME", help="The Xcode scheme.")] = None,
+    drafts: Annotated[
+        Literal["run", "write", "off"], Option(help="Checks for changed screens that have none.")
+    ] = "run",
+    github: Annotated[
+        Literal["check", "comment", "off"], Option(help="With comment, the check and a comment.")
+    ] = "check",
+    a11y: Annotated[
+        Literal["warn", "strict"] | None, Option(help="Audit each screen's accessibility.")
+    ] = None,
+    parallel: Annotated[
+        int | None, Option(metavar="N", min=1, max=10_000, help="Most tasks at once.")
+    ] = None,
+    retries: Annotated[
+        int, Option(metavar="N", min=0, max=3, help="Attempts after a failure.")
+    ] = 1,
+    video: Annotated[bool, Option("--video", help="Record the screen.")] = False,
+    supersede: Annotated[
+        bool, Option("--supersede", help="Cancel this branch's older suites.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Build the app, and run the checks that this branch's changes can break."""
+    from checkfarm.pull_requests import PullRequest
+    from checkfarm_core.wire.suites import SuiteOptions
+
+    request = PullRequest(
+        root=path,
+        base=base,
+        sims=split_list("--sim", sim or ()),
+        locales=split_list("--locale", locale or ()),
+        a11y=a11y,
+        device=device,
+        testflight=testflight,
+        build=build,
+        app=app,
+        scheme=scheme,
+        drafts=drafts,
+        github=github,
+        options=SuiteOptions(parallel=parallel, retries=retries, video=video, supersede=supersede),
+    )
+    output = Output(as_json)
+    with Interrupts() as interrupts:
+        conclusion = _test(request, output, interrupts)
+    _show(conclusion, output)
+    if as_json:
+        print_json(conclusion.document)
+    raise typer.Exit(interrupts.exit_code or conclusion.report.exit_code)
+
+
+def _test(request: "PullRequest", output: Output, interrupts: Interrupts) -> "Conclusion":
+    from checkfarm.pull_requests import conclude, saved_plan, start
+    from checkfarm.running import run_suite
+    from checkfarm_client.pr.planning import project_root
+    from checkfarm_core.wire.suites import new_suite_id
+
+    root, suite_id = project_root(request.root), new_suite_id(datetime.now(UTC))
+    try:
+        with start(request, suite_id, output.line) as started, interrupts.held():
+            if running := started.running:
+                run_suite(running.lab, running.prepared, output, interrupts, running.suite)
+            return conclude(running.lab if running else None, root, suite_id, _GITHUB_SECONDS)
+    except CheckfarmError:
+        if not ((plan := saved_plan(root, suite_id)) and plan.error):
+            raise
+    # Otherwise the pull request would go on showing an earlier push's verdict.
+    return conclude(None, root, suite_id, _GITHUB_SECONDS)
+
+
+def _show(conclusion: "Conclusion", output: Output) -> None:
+    report, document = conclusion.report, conclusion.document
+    for line in (report.error or "").splitlines():
+        output.line(line)
+    for draft in report.drafts:
+        status = draft.status.replace("_", " ")
+        output.line(f"Draft, {status}: {draft.file}  ", (draft.not_run, "dim"))
+    for note in report.github:
+        output.line(note)
+    output.line((f"Pull request: {report.headline}", "bold"))
+    output.line(f"Comment: {document['comment']}")
+    if document["report"]:
+        output.line(f"Report:  {document['report']}")

@@ -1,0 +1,78 @@
+"""Checks drafted for changed screens that no check visits."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from checkfarm_client.folder import ProjectFolder, hidden_folder
+from checkfarm_client.impact.selecting import ChangedScreen
+from checkfarm_client.pr.records import Draft
+from checkfarm_core.checks.model import App
+from checkfarm_core.checks.project import CHECKS_FOLDER, DRAFTS_FOLDER
+from checkfarm_core.errors import InvalidFiles
+from checkfarm_core.text import shorten
+
+MOST_DRAFTS = 3
+_FOLDER = f"{DRAFTS_FOLDER}/pr"
+_MOST_OF_A_KIND = 3
+_HEADER = (
+    f"# A draft, which `checkfarm pr` may overwrite. To keep it, move it to {CHECKS_FOLDER}.\n"
+)
+_NO_ROUTE = "No way to this screen is known. Add the steps that reach it."
+
+
+def write_drafts(folder: ProjectFolder, screens: Sequence[ChangedScreen]) -> list[Draft]:
+    """Those that can run come first. A screen with nothing to expect gets none."""
+    drafts: dict[str, Draft] = {}
+    app = _usual_app(folder) if screens else None
+    for screen in sorted(screens, key=lambda screen: screen.route is None):
+        if app is None or len(drafts) == MOST_DRAFTS:
+            break
+        file = f"{_FOLDER}/{_stem(screen.name)}.yaml"
+        if file in drafts or not (text := _text(screen, app)):
+            continue
+        hidden_folder(folder.root / _FOLDER)
+        (folder.root / file).write_text(text, encoding="utf-8")
+        try:
+            ProjectFolder(folder.root, (file,)).load()
+        except InvalidFiles:
+            (folder.root / file).unlink()
+            continue
+        not_run = _NO_ROUTE if screen.route is None else ""
+        drafts[file] = Draft(screen=screen.name, file=file, text=text, not_run=not_run)
+    return list(drafts.values())
+
+
+def _usual_app(folder: ProjectFolder) -> App:
+    return Counter(loaded.check.app for loaded in folder.load()[0].checks).most_common(1)[0][0]
+
+
+def _stem(name: str) -> str:
+    """`AddItemView` is `add-item`."""
+    bare = re.sub(r"(?<=.)(ViewController|View|Screen)$", "", name)
+    words = re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+", bare)
+    return "-".join(words).lower()[:60] or "screen"
+
+
+def _text(screen: ChangedScreen, app: App) -> str | None:
+    def usable(texts: Sequence[str]) -> list[str]:
+        # A check would read the first as a variable, and an id between slashes as a regex.
+        plain = (t for t in texts if t.strip() and "${" not in t and not t.startswith("/"))
+        return list(dict.fromkeys(plain))[:_MOST_OF_A_KIND]
+
+    expect: list[dict[str, Any]] = [{"text": t} for t in usable([screen.title, *screen.texts])]
+    expect += [{"visible": {"id": name}} for name in usable(screen.ids)]
+    if not expect:
+        return None
+    check = {
+        "version": 1,
+        "name": shorten(f"{screen.name} shows what it should".replace("${", ""), 120),
+        "app": app.model_dump(exclude_none=True),
+        **({"steps": list(screen.route)} if screen.route else {}),
+        "expect": expect,
+    }
+    header = _HEADER + (f"# {_NO_ROUTE}\n" if screen.route is None else "")
+    return header + yaml.safe_dump(check, sort_keys=False, allow_unicode=True, width=200)

@@ -1,0 +1,81 @@
+"""A pull request's project, and its plan from what changed."""
+
+import os
+from pathlib import Path
+
+from checkfarm_client.impact.diffing import Diff
+from checkfarm_client.impact.selecting import Impact
+from checkfarm_client.pr.records import GitHubMode, Picked, Plan, Screen
+from checkfarm_core.checks.project import CHECKS_FOLDER, FOLDER
+from checkfarm_core.errors import CheckfarmError
+
+
+def project_root(place: Path) -> Path:
+    """The project that holds `place`, or else the only one a level or two below it."""
+    place = place.resolve()
+    if not place.exists():
+        raise CheckfarmError(f"There is no {place}. Name the project's folder.")
+    for folder in (place, *place.parents):
+        if (folder / CHECKS_FOLDER).is_dir():
+            return folder
+    below = sorted(p.parents[1] for up in ("*", "*/*") for p in place.glob(f"{up}/{CHECKS_FOLDER}"))
+    if len(below) == 1:
+        return below[0]
+    if below:
+        names = ", ".join(str(path.relative_to(place)) for path in below[:10])
+        raise CheckfarmError(f"{place} holds several projects: {names}. Name one of them.")
+    raise CheckfarmError(f"There is no {CHECKS_FOLDER} in or near {place}. Run `checkfarm init`.")
+
+
+def blank_plan(root: Path, suite_id: str, diff: Diff, github: GitHubMode) -> Plan:
+    return Plan(
+        suite=suite_id,
+        base=_storable(diff.base),
+        merge_base=diff.merge_base,
+        head=diff.head,
+        dirty=diff.dirty,
+        project=_storable("/".join(root.relative_to(diff.top).parts)),
+        github_mode=github,
+    )
+
+
+def with_impact(plan: Plan, root: Path, impact: Impact) -> Plan:
+    screens = (
+        Screen(
+            name=_storable(screen.name),
+            files=tuple(map(_storable, screen.files)),
+            covered=screen not in impact.uncovered,
+        )
+        for screen in impact.screens
+    )
+    picked = (
+        Picked(
+            name=pick.name,
+            file=pick.file.relative_to(root).as_posix(),
+            reasons=tuple(map(_storable, pick.reasons)),
+        )
+        for pick in impact.picks
+    )
+    return plan.model_copy(
+        update={
+            "screens": tuple(screens),
+            "picked": tuple(picked),
+            "total_checks": impact.total,
+            "untraced": tuple(map(_storable, impact.untraced)),
+        }
+    )
+
+
+def may_change_the_build(root: Path, diff: Diff) -> bool:
+    paths = (diff.top / change.path for change in diff.changes)
+    return any(
+        path.is_relative_to(root)
+        and not path.is_relative_to(root / FOLDER)
+        and path.suffix != ".md"
+        for path in paths
+    )
+
+
+def _storable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return os.fsencode(text).decode(errors="replace")
