@@ -31,6 +31,7 @@ POSTGRES = Program("postgres", "postgresql", "postgresql@17", "postgresql", refu
 REDIS = Program("redis-server", "redis-server", "redis", "redis-server")
 SEAWEEDFS = Program("weed", "seaweedfs", "seaweedfs", version_argument="version")
 COMPOSE = Program("docker-compose", "docker-compose", "docker-compose", "docker-compose", "version")
+ACTIONLINT = Program("actionlint", "actionlint", "actionlint", version_argument="-version")
 
 
 def say(message: str) -> None:

@@ -1,6 +1,7 @@
 """Builds a project's app with `xcodebuild`."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -131,9 +132,11 @@ def _xcodebuild(
     arguments: Sequence[str], root: Path, seconds: int, **streams: Any
 ) -> "subprocess.CompletedProcess[bytes]":
     command = ["xcodebuild", *arguments]
+    # A project's build scripts have no use for the lab's token, and may print what they are given.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("CHECKFARM_")}
     try:
         return subprocess.run(
-            command, cwd=root, stdin=subprocess.DEVNULL, timeout=seconds, **streams
+            command, cwd=root, env=env, stdin=subprocess.DEVNULL, timeout=seconds, **streams
         )
     except subprocess.TimeoutExpired:
         raise _cannot([f"It did not end within {seconds // 60} minutes."]) from None

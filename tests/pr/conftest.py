@@ -1,5 +1,6 @@
 import pytest
 
+from tests.pr.github import LocalGitHub
 from tests.pr.support import xcode_env
 
 
@@ -9,3 +10,9 @@ def xcode(tmp_path, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         yield variables
+
+
+@pytest.fixture
+def github():
+    with LocalGitHub() as server:
+        yield server

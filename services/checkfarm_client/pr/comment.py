@@ -1,11 +1,14 @@
 """The comment on a pull request, which is also its check's summary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from checkfarm_client.pr.markdown import block, folded, link, text
 from checkfarm_client.pr.records import Draft, Report, Row
 from checkfarm_core.models import digest
 from checkfarm_core.verdicts import Verdict
+
+Item = TypeVar("Item")
 
 # GitHub takes 65,535 characters, and counts bytes in a check's summary.
 MOST_BYTES = 60_000
@@ -49,8 +52,10 @@ def _paragraphs(report: Report, job_url: str | None, most: int) -> Iterator[str]
     if report.heals:
         yield from _heals(report, most)
     if report.screens:
-        names = [text(s.name, 80) + ("" if s.covered else " (no check)") for s in report.screens]
-        yield f"Changed screens: {', '.join(_cut(names, most))}."
+        names = _cut(
+            report.screens, most, lambda s: text(s.name, 80) + ("" if s.covered else " (no check)")
+        )
+        yield f"Changed screens: {', '.join(names)}."
     if rows := [row for row in report.rows if not row.draft]:
         yield _table(rows, most)
         failures = {row.file: row for row in reversed(rows) if row.counts_against}
@@ -58,11 +63,13 @@ def _paragraphs(report: Report, job_url: str | None, most: int) -> Iterator[str]
         yield from map(_repro, firsts[: min(most, _MOST_REPROS)])
     if report.untraced:
         yield "**Not traced to screens**"
-        yield _bullets([text(sentence) for sentence in report.untraced], min(most, 10))
+        yield _bullets(report.untraced, min(most, 10), text)
     if report.picked:
-        reasons = [f"**{text(p.name)}**: {text(' '.join(p.reasons))}" for p in report.picked]
+        reasons = _bullets(
+            report.picked, most, lambda p: f"**{text(p.name)}**: {text(' '.join(p.reasons))}"
+        )
         title = f"Why these checks: {len(report.picked)} of {report.total_checks}"
-        yield folded(title, [_bullets(reasons, most)])
+        yield folded(title, [reasons])
     if report.drafts:
         yield (
             "**Drafts** for changed screens that no check visits. They never fail the pull "
@@ -73,12 +80,13 @@ def _paragraphs(report: Report, job_url: str | None, most: int) -> Iterator[str]
     yield " · ".join(filter(None, (*links, f"Files: `.mobster/test-results/{report.suite}/`")))
 
 
-def _cut(items: Sequence[str], most: int) -> list[str]:
-    return [*items[:most], *([f"and {len(items) - most} more"] if len(items) > most else [])]
+def _cut(items: Sequence[Item], most: int, show: Callable[[Item], str]) -> list[str]:
+    more = [f"and {len(items) - most} more"] if len(items) > most else []
+    return [*map(show, items[:most]), *more]
 
 
-def _bullets(items: Sequence[str], most: int) -> str:
-    return "\n".join(f"- {item}" for item in _cut(items, most))
+def _bullets(items: Sequence[Item], most: int, show: Callable[[Item], str]) -> str:
+    return "\n".join(f"- {line}" for line in _cut(items, most, show))
 
 
 def _heals(report: Report, most: int) -> Iterator[str]:
@@ -86,11 +94,11 @@ def _heals(report: Report, most: int) -> Iterator[str]:
         "**Review these healed steps before you merge.** Until one is settled, a run that meets "
         "it needs review. `checkfarm heals` shows them; add `--accept ID` or `--reject ID`."
     )
-    heals = [
-        f"{text(h.check)}, step {h.step}: {text(h.from_)} → {text(h.to)} ({text(h.id)})"
-        for h in report.heals
-    ]
-    yield _bullets(heals, most)
+    yield _bullets(
+        report.heals,
+        most,
+        lambda h: f"{text(h.check)}, step {h.step}: {text(h.from_)} → {text(h.to)} ({text(h.id)})",
+    )
 
 
 def _where(row: Row) -> str:

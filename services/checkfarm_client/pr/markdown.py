@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from checkfarm_core.text import shorten
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|^[#+=-]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|^[#+=-]|^\d(?=\d*[.)])")
 # GitHub finds these in the rendered text, so no escape stops them. A word joiner does.
 _MAGIC = re.compile(r"[@#](?=\w)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH-(?=\d)", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
