@@ -56,10 +56,10 @@ def models_for(suite: PreparedSuite) -> list[str]:
         if not build.facts.virtual:
             raise CheckfarmError(f"{build.source} is a real app's build. {_HOW_TO_RUN}")
     for loaded in suite.checks:
-        if not (suite.request.build or loaded.check.app.path):
+        if not (suite.request.build or loaded.check.app.path or loaded.check.app.url):
             raise CheckfarmError(f"{loaded.file} names no build to install. {_HOW_TO_RUN}")
     models = list(dict.fromkeys(map(virtual_model, suite.simulators)))
-    if suite.request.failed:
+    if suite.request.failed and models:
         # What failed may have been on a simulator that only the earlier command named.
         models += [device.model for device in virtual_devices() if device.model not in models]
     count = max(len(models), min(suite.request.options.parallel or 0, _MOST_DEVICES))

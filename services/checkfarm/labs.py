@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from checkfarm_client.suites import PreparedSuite, Selection
     from checkfarm_worker.mac.host import MacOptions
     from checkfarm_worker.mac.tools import Tools
+
+_MOST_BROWSERS = 16
 
 
 @contextmanager
@@ -25,29 +27,34 @@ def lab_for(selection: "Selection", wda: str | None) -> Iterator[tuple["Lab", "P
                 yield lab, prepared
             return
 
-        from checkfarm.embedded import embedded_lab, models_for
-        from checkfarm.slots import virtual_slots, wda_slot
-        from checkfarm_worker.mac.host import Mac
-        from checkfarm_worker.mac.tools import Tools
+        with ExitStack() as stack:
+            yield _embedded(stack, selection, prepared, wda)
 
-        home, project = environment.home(), environment.embedded_project(prepared.root)
-        if wda:
-            with wda_slot(wda, home) as slot, embedded_lab(home, project, [slot]) as lab:
-                sims = [f"{slot.info.model}@{slot.info.runtime}"]
-                request = prepared.request.model_copy(update={"sims": sims})
-                yield lab, replace(prepared, request=request)
-        elif _is_for_this_mac(prepared, tools := Tools()):
-            with (
-                Mac(tools, home, _mac_options(selection)) as mac,
-                embedded_lab(home, project, (), mac) as lab,
-            ):
-                yield lab, prepared
+
+def _embedded(
+    stack: ExitStack, selection: "Selection", prepared: "PreparedSuite", wda: str | None
+) -> tuple["Lab", "PreparedSuite"]:
+    from checkfarm.embedded import embedded_lab, models_for
+    from checkfarm.slots import browser_hosts, browser_slots, virtual_slots, wda_slot
+    from checkfarm_worker.mac.host import Mac
+    from checkfarm_worker.mac.tools import Tools
+
+    home, project = environment.home(), environment.embedded_project(prepared.root)
+    on_the_web = [bool(loaded.check.app.url) for loaded in prepared.checks]
+    slots, mac = [], None
+    if any(on_the_web):
+        count = min(selection.options.parallel or 1, _MOST_BROWSERS)
+        slots += stack.enter_context(browser_slots(count, browser_hosts(with_own=True)))
+    if wda:
+        slots.append(slot := stack.enter_context(wda_slot(wda, home)))
+        sims = [f"{slot.info.model}@{slot.info.runtime}"]
+        prepared = replace(prepared, request=prepared.request.model_copy(update={"sims": sims}))
+    elif not all(on_the_web):
+        if _is_for_this_mac(prepared, tools := Tools()):
+            mac = stack.enter_context(Mac(tools, home, _mac_options(selection)))
         else:
-            with (
-                virtual_slots(models_for(prepared)) as slots,
-                embedded_lab(home, project, slots) as lab,
-            ):
-                yield lab, prepared
+            slots += stack.enter_context(virtual_slots(models_for(prepared)))
+    return stack.enter_context(embedded_lab(home, project, slots, mac)), prepared
 
 
 def _is_for_this_mac(suite: "PreparedSuite", tools: "Tools") -> bool:

@@ -73,6 +73,7 @@ def plan_check(
     checks = _checks_in(root)
     crash = _with_bundle(crash, checks)
     checks = [each for each in checks if each.check.app.bundle in (crash.bundle, None)]
+    checks = [each for each in checks if not each.check.app.url]
     repro, route = Repro(root, crash), None
     written = _path_of(app, root, checks)
     if repro.check.exists():

@@ -1,15 +1,18 @@
-"""Turns virtual iPhones and WebDriverAgent URLs into a worker's devices."""
+"""Turns virtual iPhones, browsers and WebDriverAgent URLs into a worker's devices."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from checkfarm.environment import setting
 from checkfarm_core.devices import DeviceInfo, Simulator
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_virtual import MODELS, RUNTIME, VirtualMac
 from checkfarm_worker.agent.slots import Slot, wda_lock_file
 from checkfarm_worker.drivers.bare import connect_wda
+from checkfarm_worker.drivers.browser.hosts import Hosts
+from checkfarm_worker.drivers.browser.installed import find_chromium
 from checkfarm_worker.drivers.simulator import SimulatorDevice
 from checkfarm_worker.engine.device import DeviceError
 from checkfarm_worker.mac.catalog import read_catalog
@@ -69,6 +72,25 @@ def virtual_slots(models: Sequence[str]) -> Iterator[list[Slot]]:
         finally:
             for slot in slots:
                 slot.device.close()
+
+
+def browser_hosts(flags: Sequence[str] = (), *, with_own: bool = False) -> Hosts:
+    listed = Hosts.parse([setting("BROWSER_HOSTS") or ""], "CHECKFARM_BROWSER_HOSTS")
+    return Hosts(listed.entries + Hosts.parse(flags, "--allow-host").entries, with_own)
+
+
+@contextmanager
+def browser_slots(count: int, hosts: Hosts) -> Iterator[list[Slot]]:
+    installed = find_chromium()
+
+    from checkfarm_worker.drivers.browser.chromium import Chromium
+    from checkfarm_worker.drivers.browser.device import BrowserDevice
+
+    with closing(Chromium(installed)) as chromium:
+        yield [
+            Slot(chromium.device_info(f"browser-{number}"), BrowserDevice(chromium, hosts))
+            for number in range(1, count + 1)
+        ]
 
 
 @contextmanager

@@ -1,11 +1,22 @@
 """Tells every caller the lab's release, and refuses a client that it would misunderstand."""
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from checkfarm_api.problems import problem
 from checkfarm_core.errors import CheckfarmError
-from checkfarm_core.versions import PROTOCOL_HEADER, VERSION_HEADER, release, require_served
+from checkfarm_core.versions import (
+    BROWSERS_HEADER,
+    PROTOCOL_HEADER,
+    VERSION_HEADER,
+    release,
+    require_served,
+)
+
+
+def knows_browsers(request: Request) -> bool:
+    return PROTOCOL_HEADER not in request.headers or BROWSERS_HEADER in request.headers
 
 
 class Versions:

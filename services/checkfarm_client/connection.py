@@ -60,6 +60,7 @@ class Connection:
             headers={
                 "Authorization": f"Bearer {token}",
                 versions.PROTOCOL_HEADER: str(versions.PROTOCOL),
+                versions.BROWSERS_HEADER: "1",
             },
             params={"project": project} if project else None,
             timeout=_TIMEOUT,

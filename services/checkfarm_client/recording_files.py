@@ -33,7 +33,8 @@ def write_recordings(recordings: Sequence[PortableRecording], folder: Path) -> l
     paths = []
     for each in recordings:
         stem = posixpath.splitext(posixpath.basename(each.file))[0]
-        words = re.findall(r"[a-z0-9]+", f"{stem} {each.device_model} ios{each.ios_major}".lower())
+        system = "" if each.kind == "browser" else f"ios{each.ios_major}"
+        words = re.findall(r"[a-z0-9]+", f"{stem} {each.device_model} {system}".lower())
         paths.append(folder / f"{'-'.join(words)[:100]}-{digest(each.identity)[:12]}{SUFFIX}")
         document = each.model_dump(mode="json", exclude_defaults=True)
         paths[-1].write_text(_laid_out(document, "") + "\n", "utf-8")

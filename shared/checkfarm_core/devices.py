@@ -10,7 +10,7 @@ from checkfarm_core.models import Message
 
 DEFAULT_MODEL = "iPhone 17 Pro"
 
-DeviceKind = Literal["simulator", "iphone"]
+DeviceKind = Literal["simulator", "iphone", "browser"]
 
 
 def runtime_version(runtime: str) -> tuple[int, ...]:
@@ -23,6 +23,11 @@ def parse_runtime(text: str) -> str:
     if not match:
         raise CheckfarmError(f'"{text}" is not a runtime. Write it like "iOS 26.4".')
     return f"iOS {match[1]}"
+
+
+def recorded_on(kind: str, model: str, ios_major: int) -> str:
+    """Names the devices that share a recording. Browsers do, whatever their version."""
+    return model if kind == "browser" else f"{model} · iOS {ios_major}"
 
 
 class DeviceInfo(Message):
@@ -41,7 +46,7 @@ class DeviceInfo(Message):
 
     @property
     def resettable(self) -> bool:
-        return self.managed and self.kind == "simulator"
+        return self.managed and self.kind != "iphone"
 
     @property
     def sort(self) -> "DeviceInfo":

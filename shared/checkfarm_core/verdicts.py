@@ -32,6 +32,7 @@ _CAUSES: dict[Verdict, dict[str, Cause]] = {
         "environment": "environment",
         "simulator": "environment",
         "wda": "environment",
+        "browser": "environment",
         "install": "environment",
         "launch": "environment",
         "busy": "environment",
@@ -66,6 +67,7 @@ _CAUSES: dict[Verdict, dict[str, Cause]] = {
 
 _MACHINE_FAULTS = frozenset(
     {"environment", "simulator", "wda", "install", "launch", "busy", "device_lost", "internal"}
+    | {"browser"}
 )
 
 

@@ -14,6 +14,8 @@ PROTOCOL = 1
 OLDEST_PROTOCOL = 1
 
 PROTOCOL_HEADER = "Checkfarm-Protocol"
+# A client that does not send this knows only simulators and iPhones, and could not read a browser.
+BROWSERS_HEADER = "Checkfarm-Browsers"
 VERSION_HEADER = "Checkfarm-Version"
 
 

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from checkfarm_core.checks.model import Check
 from checkfarm_core.devices import DeviceInfo
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.locales.tables import read_tables
@@ -39,7 +40,7 @@ def run_attempt(
         settings = EngineSettings()
         backend = Backend(settings.allowed_prefixes)
         job = _job(assignment, info, device, app, backend)
-        timing = timing or Timing(patience=job.check.timeout or Timing.patience)
+        timing = timing or timing_for(job.check, info)
         job = replace(job, guard=guard, timing=timing, assets=assets)
         try:
             choice = settings.choose_model()
@@ -55,6 +56,12 @@ def run_attempt(
         # Only its type: the text of an unforeseen error could hold a secret.
         outcome = couldnt_run("internal", f"checkfarm itself failed ({type(error).__name__}).")
     return FinishedAttempt(AttemptResult(outcome=outcome), {})
+
+
+def timing_for(check: Check, info: DeviceInfo) -> Timing:
+    # A browser's read waits for the page's own loading and animations, so the next may come soon.
+    gap = 0.02 if info.kind == "browser" else Timing.gap
+    return Timing(patience=check.timeout or Timing.patience, gap=gap)
 
 
 def _job(

@@ -60,6 +60,7 @@ def doctor_command(
         output.line(
             f"The report is {report}. It holds only this Mac's versions and Settings screens."
         )
+    say([_browser()])
     if environment.setting("SERVER"):
         say(guarded("Lab", _lab))
     is_ready = say([])
@@ -80,6 +81,18 @@ def _fix(tools: "Tools", home: Path, source: Path | None, output: Output) -> Ite
         builds.fetch()
     output.line("Building WebDriverAgent, which takes about 90 s for each new Xcode.")
     yield Finding("WebDriverAgent's build", "ok", str(builds.for_simulators()))
+
+
+def _browser() -> "Finding":
+    """Only checks of web apps need one, so its lack is a warning."""
+    from checkfarm_worker.drivers.browser.installed import find_chromium
+    from checkfarm_worker.mac.doctor import Finding
+
+    try:
+        found = find_chromium()
+    except CheckfarmError as error:
+        return Finding("Browser", "warning", "Checks with an `app.url` cannot run.", str(error))
+    return Finding("Browser", "ok", f"Chromium {found.major}, at {found.path}")
 
 
 def _lab() -> Iterator["Finding"]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from checkfarm.output import JsonFlag, Output, counted, print_json
+from checkfarm_core.devices import recorded_on
 from checkfarm_core.errors import CheckfarmError
 
 recordings_app = typer.Typer(rich_markup_mode=None)
@@ -40,7 +41,8 @@ def list_command(as_json: JsonFlag = False) -> None:
         output.line("The project has no recordings. A check with steps records when it passes.")
     for each in recordings:
         facts = [
-            f"{each.device_model} · iOS {each.ios_major}" + (" (virtual)" if each.virtual else ""),
+            recorded_on(each.kind, each.device_model, each.ios_major)
+            + (" (virtual)" if each.virtual else ""),
             counted(len(each.recording.steps), "step"),
             each.model or "no model",
             f"{each.updated_at:%Y-%m-%d %H:%M} UTC",

@@ -6,7 +6,7 @@ import logging
 import socket
 import time
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -15,6 +15,9 @@ from checkfarm import environment
 from checkfarm.interrupts import Interrupted, Interrupts
 from checkfarm.output import Output, counted, log_to_stderr
 from checkfarm_core.errors import CheckfarmError
+
+if TYPE_CHECKING:
+    from checkfarm_worker.drivers.browser.hosts import Hosts
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,12 @@ Pools = Annotated[Many, Option(metavar="NAME", help="What --device may call any 
 TestFlight = Annotated[
     Many, Option(metavar="BUNDLE", help="Let an iPhone run your own TestFlight build of this.")
 ]
+Browsers = Annotated[
+    int | None, Option(min=1, max=64, metavar="N", help="Offer N browsers, for web apps.")
+]
+AllowedHosts = Annotated[
+    Many, Option(metavar="HOST", help="A host that its browsers may open. Repeatable.")
+]
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,21 @@ class _Flags:
     allow_device: Many
     pool: Many
     allow_testflight: Many
+    browser: int | None = None
+    allow_host: Many = None
+
+    def hosts(self) -> "Hosts":
+        from checkfarm.slots import browser_hosts
+
+        if self.allow_host and not self.browser:
+            raise CheckfarmError("--allow-host goes with --browser N.")
+        hosts = browser_hosts(self.allow_host or ())
+        if self.browser and not hosts.entries:
+            raise CheckfarmError(
+                "--browser needs the hosts that checks may open. Pass --allow-host, like "
+                "staging.example.com or 127.0.0.1:8000, or set CHECKFARM_BROWSER_HOSTS."
+            )
+        return hosts
 
     @property
     def arguments(self) -> list[str]:
@@ -79,12 +103,16 @@ def worker_command(
     allow_device: Phones = None,
     pool: Pools = None,
     allow_testflight: TestFlight = None,
+    browser: Browsers = None,
+    allow_host: AllowedHosts = None,
 ) -> None:
     """Offer devices to the lab at CHECKFARM_SERVER: on a Mac, its own simulators.
 
     Ctrl-C or SIGTERM lets running attempts finish.
     """
-    flags = _Flags(name, simulators, label, allow_device, pool, allow_testflight)
+    flags = _Flags(
+        name, simulators, label, allow_device, pool, allow_testflight, browser, allow_host
+    )
     if context.invoked_subcommand is None:
         _work(flags, virtual or 0, wda or [])
     elif flags.arguments or virtual or wda:
@@ -95,14 +123,16 @@ def _work(flags: _Flags, virtual: int, wda: list[str]) -> None:
     from checkfarm.mac_settings import labels, mac_options
     from checkfarm_worker.mac.tools import Tools
 
-    tools, others = Tools(), bool(virtual or wda)
+    tools, others = Tools(), bool(virtual or wda or flags.browser)
     uses_mac = bool(flags.simulators or flags.allow_device) or not others
     if uses_mac and not (tools.find("xcrun") and (flags.simulators != 0 or flags.allow_device)):
         raise CheckfarmError(
             "This worker has no devices. Run it on a Mac with Xcode, or pass --virtual N for "
-            "virtual iPhones, or --wda URL for a device that runs WebDriverAgent."
+            "virtual iPhones, --browser N for browsers, "
+            "or --wda URL for a device that runs WebDriverAgent."
         )
     name, own_labels = flags.worker_name, labels("--label", flags.label)
+    hosts = flags.hosts()
     count = flags.simulators or 0 if others else flags.simulators
     options = mac_options(
         count, flags.allow_device or (), flags.pool, flags.allow_testflight, warm_up=True
@@ -113,7 +143,7 @@ def _work(flags: _Flags, virtual: int, wda: list[str]) -> None:
     if via := environment.setting("BLOB_VIA_URL"):
         via = environment.http_url(via, "CHECKFARM_BLOB_VIA_URL")
 
-    from checkfarm.slots import virtual_slots, wda_slot
+    from checkfarm.slots import browser_slots, virtual_slots, wda_slot
     from checkfarm_virtual import MODELS
     from checkfarm_worker.agent.worker import Worker, WorkerConfig
     from checkfarm_worker.mac.host import LEAST_FREE_BYTES, Mac
@@ -127,6 +157,9 @@ def _work(flags: _Flags, virtual: int, wda: list[str]) -> None:
         if virtual:
             models = list(itertools.islice(itertools.cycle(MODELS), virtual))
             slots += stack.enter_context(virtual_slots(models))
+        if flags.browser:
+            slots += stack.enter_context(browser_slots(flags.browser, hosts))
+            slots[-1].device.check_alive()
         mac = stack.enter_context(Mac(tools, home, options)) if uses_mac else None
         worker = stack.enter_context(Worker(config, slots, mac))
         with contextlib.suppress(Interrupted):
@@ -147,17 +180,22 @@ def install_command(
     allow_device: Phones = None,
     pool: Pools = None,
     allow_testflight: TestFlight = None,
+    browser: Browsers = None,
+    allow_host: AllowedHosts = None,
 ) -> None:
     """Run the worker at each login, by launchd, with these flags and this shell's settings."""
     from checkfarm.launchd import install_agent
     from checkfarm.mac_settings import labels, mac_options
     from checkfarm_worker.mac.tools import Tools
 
-    flags = _Flags(name, simulators, label, allow_device, pool, allow_testflight)
+    flags = _Flags(
+        name, simulators, label, allow_device, pool, allow_testflight, browser, allow_host
+    )
     # A Mac's host name changes with its network.
     flags = replace(flags, name=flags.worker_name)
     # Each mistake would otherwise show only in the agent's log.
     labels("--label", label)
+    flags.hosts()
     mac_options(simulators, allow_device or (), pool, allow_testflight)
     environment.server_and_token("A worker")
     environment.broker_url("worker")

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from checkfarm_api.store.database import lock
 from checkfarm_api.store.tables.recordings import RecordingRow
 from checkfarm_api.store.tables.suites import SuiteRow, TaskRow
-from checkfarm_core.devices import DeviceInfo, runtime_version
+from checkfarm_core.devices import DeviceInfo, recorded_on, runtime_version
 from checkfarm_core.models import digest
 from checkfarm_core.wire.recordings import PortableRecording
 
@@ -24,7 +24,9 @@ class RecordingKey:
 
     @classmethod
     def of(cls, project: str, file: str, path_digest: str, device: DeviceInfo) -> "RecordingKey":
-        major = min((*runtime_version(device.runtime), 0)[0], 999)
+        # Chromium has a new major version each month.
+        version = () if device.kind == "browser" else runtime_version(device.runtime)
+        major = min((*version, 0)[0], 999)
         return cls(project, file, path_digest, device.kind, device.virtual, device.model, major)
 
     @classmethod
@@ -43,7 +45,7 @@ class RecordingKey:
     @property
     def device(self) -> str:
         """Names the devices that share a recording."""
-        return f"{self.device_model} · iOS {self.ios_major} ({self.kind})"
+        return f"{recorded_on(self.kind, self.device_model, self.ios_major)} ({self.kind})"
 
 
 def lock_recordings(db: Session, project: str) -> None:

@@ -54,8 +54,21 @@ class Choices:
         require_able(best, loaded, build)
         return NamedDevice.model_validate(best, from_attributes=True)
 
+    def browser(self, loaded: CheckFile) -> NamedDevice:
+        """The newest that is in service."""
+        browsers = [slot for slot in self._slots if slot.sort.kind == "browser"]
+        if not (slots := _labelled(browsers, loaded, "with a browser")):
+            raise CheckfarmError(
+                f"{loaded.file} is for a web app, and no worker offers a browser. "
+                "Start `checkfarm worker --browser 1 --allow-host HOST`."
+            )
+        best = max(slots, key=lambda slot: (slot.usable, runtime_version(slot.sort.runtime)))
+        return NamedDevice.model_validate(best.sort, from_attributes=True)
+
     def same_again(self, device: DeviceInfo, loaded: CheckFile, build: Build | None) -> NamedDevice:
         """Not a later patch of that runtime, while the very one is on offer."""
+        if loaded.check.app.url:
+            return self.browser(loaded)
         virtual = build is not None and build.virtual
         if device.managed and device.sort in self._simulators(loaded) and _runs(device, virtual):
             if build is None and loaded.check.app.path:

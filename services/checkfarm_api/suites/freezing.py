@@ -124,7 +124,7 @@ def _check_row(
         lent_names=sorted(loaded.lent),
         repeatable=check.repeatable,
         owner=check.owner,
-        bundle=planned.build.bundle if planned.build else check.app.bundle,
+        bundle=planned.build.bundle if planned.build else check.app.bundle or check.app.url,
         build=planned.build,
         resets=check.reset_level != "none",
         quarantined=quarantine is not None,

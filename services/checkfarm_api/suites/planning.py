@@ -65,6 +65,10 @@ def plan_suite(
         build = build_for(loaded, request, builds)
         if earlier and not (request.sims or request.devices or request.locales):
             cells = [_again(cell, loaded, build, choices) for cell in earlier.cells[loaded.file]]
+        elif loaded.check.app.url:
+            cells = [Cell(choices.browser(loaded), locale) for locale in locales]
+            if request.sims or request.devices:
+                choices.notes["A check with an `app.url` runs in a browser only."] = None
         else:
             is_default = not project.names_a_model(loaded, request.sims)
             devices = [

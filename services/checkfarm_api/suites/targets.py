@@ -13,6 +13,8 @@ def build_for(
     loaded: CheckFile, request: SuiteRequest, builds: Mapping[str, Build]
 ) -> Build | None:
     app = loaded.check.app
+    if app.url:
+        return None
     sha = request.build or request.builds.get(app.path or "")
     build = builds[sha] if sha else None
     if build and app.bundle and build.bundle != app.bundle:

@@ -11,7 +11,7 @@ from checkfarm_core.checks.matching import Matcher
 from checkfarm_core.checks.selectors import Selector
 from checkfarm_core.locales.numbers import first_number
 from checkfarm_core.locales.translator import Translator
-from checkfarm_core.screens.model import MAX_DEPTH, Element, Screen
+from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.roles import SWITCHES, role_of
 
 _SWITCH_WORDS = BOOLEANS | {"1": True, "0": False}
@@ -41,7 +41,7 @@ def judge(expectation: Expectation, screen: Screen, translator: Translator) -> J
         found = f'"{matcher.untranslatable[0]}" is not in the app\'s string tables; {found}'
         return replace(judgement, held=None, found=found, untranslatable=True)
     if held and screen.cut_off and (forbids or (expectation.count and not expectation.at_least)):
-        found = f"the tree is {MAX_DEPTH} levels deep, so part of it may be missing"
+        found = f"{screen.why_cut_off}, so part of it may be missing"
         return replace(judgement, held=None, found=found)
     return judgement
 

@@ -95,6 +95,8 @@ def load_check(
     values |= {name: value for name, value in env.items() if name in values}
     expander = _Expander(files, set(secret_names), "account" in document.value)
     filled = expander.expand(document, values, (file,))
+    if isinstance(app := filled.get("app"), dict) and "url" in app:
+        filled["app"] = app | {"url": fill_all(app["url"], values)}
     try:
         check, assets = validate(Check, replace(document, value=filled)), Assets(files)
         expander.problems += assets.add_conditions(check.conditions, document)

@@ -1,6 +1,7 @@
 """A check, as its file describes it."""
 
 from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -17,7 +18,6 @@ from checkfarm_core.checks.conditions import Conditions, Seed
 from checkfarm_core.checks.expectations import NEGATIVE_KINDS, Expectation
 from checkfarm_core.checks.parts import (
     EXPERIMENTAL,
-    NOT_YET,
     Name,
     OneOrMany,
     Part,
@@ -43,6 +43,24 @@ def _is_runtime(text: str) -> str:
         raise mistake(f'"{text}" is not a runtime.', 'Write it like "iOS 26.4".') from None
 
 
+def _is_web_url(text: str) -> str:
+    if "${" in text:
+        raise mistake("`app.url` takes only names from `vars`.", "Declare the name there.")
+    try:
+        url = urlsplit(text)
+        is_sound = url.scheme in ("http", "https") and url.port != 0
+        is_sound &= bool((url.hostname or "").encode("idna")) and text.isprintable()
+    except ValueError:
+        is_sound = False
+    # The text is not repeated: it may hold a password.
+    if not is_sound or " " in text or {"@", "\\", "*", ",", ";"} & set(url.netloc):
+        raise mistake(
+            "`app.url` is not an http or https URL with a host, and no password or space.",
+            "Write it like http://127.0.0.1:8000/admin/.",
+        )
+    return text
+
+
 def _is_negative(expectation: Expectation) -> Expectation:
     if expectation.kind not in NEGATIVE_KINDS:
         raise mistake(
@@ -65,6 +83,7 @@ def _has_one_snapshot(expectations: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 Runtime = Annotated[str, AfterValidator(_is_runtime)]
+WebUrl = Annotated[str, Field(max_length=2000), AfterValidator(_is_web_url)]
 Tag = Annotated[str, Field(pattern=r"^[a-z0-9_-]+$", max_length=40)]
 BundleId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=200)]
 AuditName = Literal["a11y", "usage-descriptions", "privacy-manifest"]
@@ -87,15 +106,21 @@ Prohibitions = Annotated[
 
 
 class App(Part):
-    refused: ClassVar[dict[str, str]] = {"url": NOT_YET}
-
     bundle: BundleId | None = None
     path: Text | None = Field(default=None, description="A .app, from the project's root")
+    url: WebUrl | None = Field(default=None, description="A web app, which runs in a browser")
 
     @model_validator(mode="after")
     def _is_named(self) -> Self:
-        if not (self.bundle or self.path):
-            raise mistake("`app` names no app.", "Give it a `bundle`, a `path` or both.")
+        if not (self.bundle or self.path or self.url):
+            raise mistake(
+                "`app` names no app.", "Give it a `bundle`, a `path` or both, or a `url`."
+            )
+        if self.url and (self.bundle or self.path):
+            raise mistake(
+                "`url` does not go with `bundle` or `path`.",
+                "Keep one. A link that an iOS app opens belongs in `launch.url`.",
+            )
         return self
 
 
@@ -126,7 +151,7 @@ class Budget(Strict):
 
 
 class Check(Part):
-    """Steps to take in an iOS app, and what must be true afterwards."""
+    """Steps to take in an app, and what must be true afterwards."""
 
     refused: ClassVar[dict[str, str]] = dict.fromkeys(
         ("stubs", "network", "sound", "surfaces"), EXPERIMENTAL
@@ -202,6 +227,23 @@ class Check(Part):
                     "Number the steps from 1.",
                 )
         return numbers
+
+    @field_validator("device", "runtime", "launch", "audit", "dialogs", "business", "seed")
+    @classmethod
+    def _suits_a_browser(cls, value: Any, info: ValidationInfo) -> Any:
+        key, is_set = info.field_name, value not in (None, (), Dialogs(), Seed())
+        if isinstance(value, Launch):
+            key, is_set = (
+                "launch.args" if value.args else "launch.env",
+                bool(value.args or value.env),
+            )
+        elif key == "audit":
+            key, is_set = f"audit: {max(value, default='')}", bool(set(value) - {"a11y"})
+        if is_set and (app := info.data.get("app")) and app.url:
+            raise mistake(
+                f"`{key}` is for an iOS app, and `app.url` runs in a browser.", "Remove it."
+            )
+        return value
 
     @field_validator("schedule")
     @classmethod

@@ -18,7 +18,6 @@ from checkfarm_core.text import normalise
 
 FROM_A_FILE = "from a file"
 
-NOT_YET = "is not supported by this version of checkfarm"
 EXPERIMENTAL = "is one of Mobster's experimental keys, which checkfarm does not support"
 
 

@@ -57,8 +57,11 @@ class Project:
     def simulators(
         self, loaded: CheckFile, asked: Sequence[str] = (), devices: Sequence[str] = ()
     ) -> list[Simulator]:
-        """`--sim`, or else the matrix, or else the check's own. None with `--device` alone."""
-        if devices and not asked:
+        """`--sim`, or else the matrix, or else the check's own.
+
+        None with `--device` alone, and none for a web app.
+        """
+        if loaded.check.app.url or (devices and not asked):
             return []
         own = Simulator(model=loaded.check.device or DEFAULT_MODEL, runtime=loaded.check.runtime)
         chosen = [Simulator.parse(text) for text in asked] or self.matrix.listed_simulators()

@@ -76,12 +76,16 @@ def reading_order(element: Element) -> tuple[float, float, int]:
 
 
 class Screen:
-    def __init__(self, root: Element, *, system: bool = False, sheet: str | None = None) -> None:
+    def __init__(
+        self, root: Element, *, system: bool = False, sheet: str | None = None, page_title: str = ""
+    ) -> None:
         self.root = root
         self.frame = root.frame
         self.system = system  # The tree is iOS's own, not the app's.
         self.sheet = sheet  # The key of `dialogs` that answers it, if a service of iOS shows it.
+        self.page_title = page_title  # A web page's, which is drawn nowhere.
         self.cut_off = False
+        self.why_cut_off = f"the tree is {MAX_DEPTH} levels deep"
         self.elements: list[Element] = []
         self._link(root, 1)
         self._set_keyboard_apart()

@@ -7,7 +7,7 @@ from checkfarm_core.verdicts import Outcome
 
 MOST_FAULTS = 3
 # A build that will not install or launch would take out every device that it met.
-DEVICE_FAULTS = frozenset({"simulator", "wda", "unknown_outcome", "device_lost"})
+DEVICE_FAULTS = frozenset({"simulator", "wda", "browser", "unknown_outcome", "device_lost"})
 _LONGEST_REST = 900.0
 # These end before the device has shown that it works.
 _UNTELLING = frozenset({"stopped", "busy", "environment", "usage", "model", "replay", "internal"})

@@ -1,12 +1,14 @@
-"""What the engine counts on from any iOS driver, tried on the Settings app.
+"""What the engine counts on from any driver, tried on the Settings app or a page like it.
 
-The tests run it on the virtual iPhone, and `checkfarm doctor --selftest` on a real simulator.
+The tests run it on the virtual iPhone and on Chromium, and `checkfarm doctor --selftest` on a
+real simulator.
 """
 
 import io
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from typing import TypeVar
 
 from PIL import Image
@@ -22,6 +24,18 @@ SETTINGS = App("com.apple.Preferences", locale="en")
 _PATIENCE_SECONDS = 20
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An app with a search field, and a long list whose "General" leads to "About"."""
+
+    app: App
+    absent: App
+    has_keyboard: bool = True
+
+
+IOS = Sample(SETTINGS, App("dev.checkfarm.no-such-app"))
 
 
 class Broken(CheckfarmError):
@@ -56,14 +70,14 @@ def _find(device: Device, label: str) -> tuple[Element, Point]:
     return _await(device, find, f'"{label}"')
 
 
-def reads_the_screen(device: Device) -> None:
+def reads_the_screen(device: Device, sample: Sample = IOS) -> None:
     _find(device, "General")
     screen = device.read()
     _require(not screen.system and not screen.cut_off, "The app's tree is not whole.")
     _require(device.app_state() == "foreground", "The app is not said to be in front.")
 
 
-def takes_a_frame(device: Device) -> None:
+def takes_a_frame(device: Device, sample: Sample = IOS) -> None:
     _find(device, "General")
     width, height = device.read().size
     with closing(Image.open(io.BytesIO(device.frame()))) as frame:
@@ -71,14 +85,14 @@ def takes_a_frame(device: Device) -> None:
         _require(fits, f"A frame of {frame.size} does not fit a screen of {width} by {height}.")
 
 
-def taps_and_relaunches(device: Device) -> None:
+def taps_and_relaunches(device: Device, sample: Sample = IOS) -> None:
     device.tap(_find(device, "General")[1])
     _find(device, "About")
-    device.launch(SETTINGS)
+    device.launch(sample.app)
     _require(device.app_state() == "foreground", "The app is not in front after a relaunch.")
 
 
-def drags_without_coasting(device: Device) -> None:
+def drags_without_coasting(device: Device, sample: Sample = IOS) -> None:
     before, point = _find(device, "General")
     device.drag(point, Point(point.x, point.y - 80))
     moved = before.frame.y - _find(device, "General")[0].frame.y
@@ -86,7 +100,7 @@ def drags_without_coasting(device: Device) -> None:
     _require(40 <= moved <= 150, f"A drag of 80 points moved the list by {moved:g}.")
 
 
-def types_and_clears(device: Device) -> None:
+def types_and_clears(device: Device, sample: Sample = IOS) -> None:
     text = "it's -- añ"
 
     def field(screen: Screen) -> Element | None:
@@ -96,7 +110,8 @@ def types_and_clears(device: Device) -> None:
         return lambda screen: any(each.content == content for each in screen.fields)
 
     device.tap(_await(device, field, "the search field").frame.centre)
-    _await(device, lambda screen: screen.keyboard, "the keyboard")
+    if sample.has_keyboard:
+        _await(device, lambda screen: screen.keyboard, "the keyboard")
     _require(device.focus(), "No field has the focus after a tap on one.")
     device.type_text(text)
     _await(device, holds(text), "the typed text")
@@ -104,7 +119,7 @@ def types_and_clears(device: Device) -> None:
     _await(device, holds(""), "an empty field")
 
 
-def sets_and_restores_the_appearance(device: Device) -> None:
+def sets_and_restores_the_appearance(device: Device, sample: Sample = IOS) -> None:
     def await_shade(*, dark: bool) -> None:
         def is_so(_: Screen) -> bool:
             grey = Image.open(io.BytesIO(device.frame())).convert("L").resize((1, 1))
@@ -112,26 +127,26 @@ def sets_and_restores_the_appearance(device: Device) -> None:
 
         _await(device, is_so, "a dark frame" if dark else "a light frame")
 
-    with device.arranged(SETTINGS, Scene(Conditions(appearance=("dark",)))):
-        device.launch(SETTINGS)
+    with device.arranged(sample.app, Scene(Conditions(appearance=("dark",)))):
+        device.launch(sample.app)
         await_shade(dark=True)
     await_shade(dark=False)
 
 
-def refuses_an_app_that_is_not_there(device: Device) -> None:
+def refuses_an_app_that_is_not_there(device: Device, sample: Sample = IOS) -> None:
     try:
-        device.launch(App("dev.checkfarm.no-such-app"))
+        device.launch(sample.absent)
     except DeviceError as error:
         _require(error.class_ == "launch", f"Its failure has the class {error.class_}: {error}")
     else:
         raise Broken("An app that is not installed was said to launch.")
 
 
-def gathers_evidence(device: Device) -> None:
+def gathers_evidence(device: Device, sample: Sample = IOS) -> None:
     """Only a simulator that is a worker's own can."""
-    monitor = device.monitor(SETTINGS, Wanted(video=True, memory=True))
+    monitor = device.monitor(sample.app, Wanted(video=True, memory=True))
     try:
-        device.launch(SETTINGS)
+        device.launch(sample.app)
         _find(device, "General")
         vitals = monitor.vitals(exact=True)
     finally:
@@ -142,7 +157,7 @@ def gathers_evidence(device: Device) -> None:
     _require(vitals.crash is None, f"A relaunch was taken for a crash: {vitals.crash}")
 
 
-Term = Callable[[Device], None]
+Term = Callable[[Device, Sample], None]
 TERMS: tuple[Term, ...] = (
     reads_the_screen,
     takes_a_frame,
@@ -156,8 +171,8 @@ TERMS: tuple[Term, ...] = (
 SIMULATOR_TERMS = (gathers_evidence, *TERMS)
 
 
-def hold_to(term: Term, device: Device) -> None:
+def hold_to(term: Term, device: Device, sample: Sample = IOS) -> None:
     """Raises CheckfarmError if the device breaks it."""
-    device.prepare(SETTINGS, "none")
-    device.launch(SETTINGS)
-    term(device)
+    device.prepare(sample.app, "none")
+    device.launch(sample.app)
+    term(device, sample)

@@ -87,7 +87,7 @@ class Audits:
             found, self._gaps[key] = [], f"a rule met a {type(error).__name__}"
             self._evidence.log(self._gaps[key])
         if screen.cut_off:
-            self._gaps[key] = "a screen's tree is too deep to read"
+            self._gaps[key] = "a screen's tree could not be read whole"
         title = mask(title_of(screen))
         self._found[key] = [finding.model_copy(update={"screen": title}) for finding in found]
 

@@ -151,7 +151,7 @@ def title_of(screen: Screen) -> str:
             titled = [e for e in screen.within(bar) if e.label and e.label == bar.id]
             texts = [e for e in bar.children if e.type == "StaticText"]
             return next((e.label for e in (*titled, *texts)), "")
-    return ""
+    return screen.page_title
 
 
 def _is_another_page(now: Look, then: Look) -> bool:

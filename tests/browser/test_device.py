@@ -1,0 +1,192 @@
+"""The browser device, on one real Chromium."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from checkfarm_core.wire.workers import Assignment
+from checkfarm_worker.attempt import run_attempt
+from checkfarm_worker.drivers.browser.chromium import Chromium
+from checkfarm_worker.drivers.browser.device import BrowserDevice
+from checkfarm_worker.drivers.browser.hosts import Hosts
+from checkfarm_worker.drivers.browser.installed import find_chromium
+from checkfarm_worker.drivers.contract import TERMS, Sample, hold_to
+from checkfarm_worker.engine.device import ActionRefused, App
+from checkfarm_worker.engine.timing import Timing
+from infra.browser import require_browser
+from tests.browser.site import serving
+from tests.engine.support import PASSED, ended, load
+from tests.screens.support import labelled
+
+pytestmark = pytest.mark.xdist_group("chromium")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    require_browser()
+    with closing(Chromium(find_chromium())) as chromium:
+        yield chromium
+
+
+@pytest.fixture(scope="module")
+def site():
+    with serving() as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def device(chromium, site):
+    return BrowserDevice(chromium, Hosts.parse([site.host], "test"))
+
+
+@pytest.fixture
+def run(chromium, device, site):
+    def run(page, *steps, expect=({"text": "Done"},), secrets=None, locale=None, **more):
+        site.pages["/"] = page
+        site.asked.clear()
+        written = {"app": {"url": site.url}, "steps": steps, "expect": expect} | more
+        check = load(json.dumps(written), secrets=secrets or {}).check
+        assignment = Assignment(check=check, bundle=site.url, secrets=secrets or {}, locale=locale)
+        info, timing = chromium.device_info("a"), Timing(patience=more.get("timeout", 20), gap=0.05)
+        finished = run_attempt(assignment, info, device, None, lambda: None, timing)
+        run.blobs = finished.blobs
+        return finished.result
+
+    return run
+
+
+@pytest.fixture
+def show(device, site):
+    def show(page):
+        site.pages["/"] = page
+        device.prepare(App(site.url), "none")
+        device.launch(App(site.url))
+        return device.read()
+
+    return show
+
+
+@pytest.mark.parametrize("term", TERMS, ids=lambda term: term.__name__)
+def test_it_keeps_the_contract(device, site, term):
+    site.redirects["/gone"] = "/gone"
+    sample = Sample(App(f"{site.url}/settings"), App(f"{site.url}/gone"), has_keyboard=False)
+    hold_to(term, device, sample)
+
+
+def test_a_page_reads_as_ios_elements(show):
+    screen = show("""<title>Shop</title>
+        <p>Read <b>the</b> <a href=/t>terms</a> first</p><p hidden>Hidden</p>
+        <div style="height: 0; overflow: hidden"><button>Folded</button></div>
+        <label>Size <select><option>S<option selected>M</select></label>
+        <input type=checkbox checked aria-label=Gift id=gift><button disabled id=":r1:">Pay</button>
+        <a href=/e title=Edit>&#xf040;</a><table><tr><td>Tea<td>2</table>
+        <iframe srcdoc="<button>Inner</button>"></iframe><div id=host></div>
+        <script>host.attachShadow({mode: "open"}).innerHTML = "<button>Shadow</button>"</script>""")
+    telling = [e for e in screen.content if not (e.parent.is_control and e.type == "StaticText")]
+    assert [(e.type, e.label, e.value, e.id) for e in telling] == [
+        ("StaticText", "Read the terms first", "", ""),
+        ("Link", "terms", "", ""),
+        ("StaticText", "Size", "", ""),
+        ("PickerWheel", "Size", "M", ""),
+        ("Switch", "Gift", "1", "gift"),
+        ("Button", "Pay", "", ""),
+        ("Link", "Edit", "", ""),
+        ("StaticText", "Tea", "", ""),
+        ("StaticText", "2", "", ""),
+        ("Button", "Inner", "", ""),
+        ("Button", "Shadow", "", ""),
+    ]
+    assert labelled(screen, "Tea").cell is labelled(screen, "2").cell is not None
+    assert (screen.page_title, screen.cut_off, telling[5].enabled) == ("Shop", False, False)
+
+
+def test_a_touch_is_refused_when_the_page_has_moved_under_it(show, device, site):
+    screen = show("""<a href=/meant style="display: block">Meant</a><script>
+        onmessage = () => document.body.insertAdjacentHTML("afterbegin", "<a href=/ad>Offer</a>")
+        </script>""")
+    device._act(lambda tab: tab.page.evaluate("onmessage()"))
+    with pytest.raises(ActionRefused):
+        device.tap(labelled(screen, "Meant").children[0].frame.centre)
+
+
+def test_a_form_is_filled_on_a_page_that_was_made_for_a_desktop(run, site):
+    page = """<!doctype html><meta charset=utf-8><form action=/sent style="font-size: 30px">
+        <p><input name=a value=Mi aria-label=Item><p><input type=date name=d aria-label=Due>
+        <p><select name=s aria-label=Size><option>S<option>M</select>
+        <div style="height: 4000px"></div>
+        <p><label><input type=checkbox name=g> Gift</label><p><button>Go</button></form>
+        <div style="position: fixed; inset: auto 0 0; height: 200px; background: red">Ad</div>
+        <div style="height: 300px"></div>"""
+    steps = ['Type "lk é" into "Item"', 'Type "2030-01-02" into "Due"', 'Choose "M" in "Size"']
+    result = run(page, *steps, 'Turn on "Gift"', 'Tap "Go"')
+    assert ended(result) == PASSED, result.outcome.reason
+    assert "/sent?a=Milk+%C3%A9&d=2030-01-02&s=M&g=on" in site.asked
+
+
+def test_dialogs_new_windows_and_going_back(run, site):
+    page = """<a href=/general target=_blank>Help</a> <button onclick="
+        if (confirm('Sure?')) location = '/named?' + prompt('Name?')">Rename</button>"""
+    steps = ['Tap "Help"', 'Wait for "About"', "Go back", 'Tap "Rename"', 'Tap "OK"']
+    result = run(page, *steps, 'Type "Tea" into "Name?"', 'Tap "OK"')
+    assert (ended(result), "/named?Tea" in site.asked) == (PASSED, True), result.outcome.reason
+
+
+def test_a_reset_is_a_clean_profile_and_a_relaunch_is_not(run):
+    page = """<body><script>localStorage.n = +(localStorage.n ?? 0) + 1;
+        document.write(`<p>Visit ${localStorage.n} in ${navigator.language}`)</script>"""
+    assert ended(run(page, "Relaunch the app", expect=[{"text": "Visit 2 in en"}])) == PASSED
+    assert ended(run(page, expect=[{"text": "Visit 3"}], reset="none")) == PASSED
+    in_german = run(page, expect=[{"text": "Visit 1 in de"}], locale="de")
+    assert in_german.expectations[0].found.endswith('in text "Visit 1 in de"')
+
+
+def test_a_failure_keeps_the_console_and_no_password(run):
+    page = """<input type=password aria-label=Password value=stored-word
+        oninput="console.error('Got', this.value); missing()">"""
+    secrets = {"WORD": "correct-horse"}
+    result = run(page, 'Type "${WORD}" into "Password"', secrets=secrets, timeout=1)
+    assert ended(result) == ("failed", "assertion")
+    log = run.blobs[result.app_log].decode()
+    assert "console.error: Got" in log
+    assert "uncaught: ReferenceError: missing" in log
+    for sha, blob in run.blobs.items():
+        assert b"correct-horse" not in blob
+        # The page itself wrote that one to its console.
+        assert b"stored-word" not in blob or sha == result.app_log
+
+
+def test_a_crashed_page_fails_its_check_and_the_next_runs(run, device, monkeypatch):
+    async def crash(tab):
+        await tab.unless_prompted(tab._session.send("Page.crash"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(device, "tap", lambda point: device._act(crash))
+        assert ended(run("<button>Go</button>", 'Tap "Go"')) == ("failed", "app_crashed")
+    assert ended(run("<p>Done")) == PASSED
+
+
+def test_nothing_reaches_a_host_that_is_not_listed(run, site, tmp_path):
+    (tmp_path / "note.txt").write_text("Done")
+    with serving() as other:
+        site.redirects["/away"] = there = other.url
+        site.pages["/worker.js"] = f"//\nfetch('{there}').catch(() => postMessage(0))"
+        page = f"""<img src={there}><img src=/away><link rel=preconnect href={there}>
+            <iframe src={there}></iframe><a href=/away>Redirect</a>
+            <a href={there} target=_blank>Window</a><script>
+            const refused = [
+              fetch("{there}").catch(() => 0),
+              new Promise(r => new WebSocket("ws://{other.host}").onclose = r),
+              new Promise(r => new Worker("/worker.js").onmessage = r)];
+            Promise.all(refused).then(() => document.body.append("Done"))</script>"""
+        result = run(page, expect=[{"text": "Done"}, {"no_text": "Error"}], timeout=20)
+        # What the other site's frame shows is unknown.
+        assert ended(result) == ("needs_review", "finding"), result.outcome.reason
+        assert other.host in result.notes[0]
+        for step in ('Tap "Redirect"', 'Tap "Window"', f'Open "{there}"'):
+            result = run(page, step, 'Wait for "Never"', reset="none")
+            assert ended(result) == ("couldnt_run", "usage")
+            assert f"may not open {other.host}" in result.outcome.reason
+        assert other.connections == 0
+    result = run("<p>Start", f'Open "{(tmp_path / "note.txt").as_uri()}"', reset="none")
+    assert 'only http and https URLs, not "file:"' in result.outcome.reason

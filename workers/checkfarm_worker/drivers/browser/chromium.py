@@ -1,0 +1,137 @@
+"""One Chromium for all of a worker's browser devices, started when the first needs it."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from playwright.async_api import Browser, BrowserContext, Error, Playwright, async_playwright
+
+from checkfarm_core.devices import DeviceInfo
+from checkfarm_worker.drivers.browser.hosts import Hosts
+from checkfarm_worker.drivers.browser.installed import Installed
+from checkfarm_worker.engine.device import DeviceError
+
+T = TypeVar("T")
+
+# An iPhone 17 Pro's screen, at two pixels a point: three would only slow each frame.
+WIDTH, HEIGHT, SCALE = 402, 874, 2
+PHONE: dict[str, Any] = {
+    "viewport": {"width": WIDTH, "height": HEIGHT},
+    "device_scale_factor": SCALE,
+    "is_mobile": True,
+    "has_touch": True,
+    "user_agent": "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 "
+    "(KHTML, like Gecko) Version/26.0 Mobile/15E148 Safari/604.1",
+}
+ARGUMENTS = [
+    "--enable-blink-features=ComputedAccessibilityInfo",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-gpu",
+    # Neither of these would go through the proxy that refuses other hosts.
+    "--disable-quic",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+]
+_START_SECONDS = 120
+
+
+def first_line(error: Exception) -> str:
+    """Playwright starts with the call's name, and ends with its log."""
+    return str(error).partition("\n")[0].split(": ", 1)[-1]
+
+
+class Chromium:
+    """Playwright is bound to one thread, and each attempt has its own, so they hand it work."""
+
+    def __init__(self, installed: Installed) -> None:
+        self._installed = installed
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="chromium", daemon=True)
+        self._thread.start()
+        self._starting = asyncio.Lock()
+        self._playwright: Playwright | None = None
+        self._browser: Browser | None = None
+        self._wall: asyncio.Server | None = None
+
+    def device_info(self, key: str) -> DeviceInfo:
+        runtime = f"Chromium {self._installed.major}"
+        return DeviceInfo(key=key, kind="browser", model="Browser", runtime=runtime)
+
+    @property
+    def is_running(self) -> bool:
+        return self._browser is not None and self._browser.is_connected()
+
+    def run(self, work: Coroutine[Any, Any, T], seconds: float = _START_SECONDS) -> T:
+        """Raises TimeoutError, or whatever the work does."""
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result(seconds)
+        finally:
+            future.cancel()
+
+    async def new_context(self, hosts: Hosts, **options: Any) -> BrowserContext:
+        browser = await self._started()
+        return await browser.new_context(
+            **PHONE,
+            **options,
+            accept_downloads=False,
+            proxy={"server": await self._wall_url(), "bypass": hosts.bypass_rules},
+        )
+
+    async def _wall_url(self) -> str:
+        """A proxy that hangs up. Unlike a hook in the page, it meets every kind of request."""
+        if self._wall is None:
+            self._wall = await asyncio.start_server(lambda _, out: out.close(), "127.0.0.1", 0)
+        return f"http://127.0.0.1:{self._wall.sockets[0].getsockname()[1]}"
+
+    async def _started(self) -> Browser:
+        async with self._starting:
+            if self._browser is None or not self.is_running:
+                await self._stop_playwright()
+                self._browser = await self._launch()
+            return self._browser
+
+    async def _launch(self) -> Browser:
+        # Chromium refuses to start its sandbox as root.
+        is_sandboxed = os.geteuid() != 0 and os.environ.get("CHECKFARM_BROWSER_SANDBOX") != "off"
+        try:
+            self._playwright = await async_playwright().start()
+            return await self._playwright.chromium.launch(
+                executable_path=self._installed.path,
+                args=ARGUMENTS,
+                chromium_sandbox=is_sandboxed,
+                proxy={"server": await self._wall_url()},
+                # The worker lets running attempts finish.
+                handle_sigint=False,
+                handle_sigterm=False,
+            )
+        except Error as error:
+            hint = " In a container it may need CHECKFARM_BROWSER_SANDBOX=off." * is_sandboxed
+            message = f"{self._installed.path} did not start: {first_line(error)}.{hint}"
+            raise DeviceError(message, "browser") from error
+
+    async def _stop_playwright(self) -> None:
+        browser, playwright = self._browser, self._playwright
+        self._browser = self._playwright = None
+        with suppress(Error):
+            if browser:
+                await browser.close()
+        if playwright:
+            await playwright.stop()
+
+    async def _stop(self) -> None:
+        await self._stop_playwright()
+        if self._wall:
+            self._wall.close()
+
+    def close(self) -> None:
+        with suppress(TimeoutError):
+            self.run(self._stop(), 30)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()

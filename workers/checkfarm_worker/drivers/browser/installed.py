@@ -1,0 +1,49 @@
+"""Finds the Chromium or Chrome that this machine has."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from checkfarm_core.errors import CheckfarmError
+
+_COMMANDS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_MAC_APPS = [f"/Applications/{n}.app/Contents/MacOS/{n}" for n in ("Chromium", "Google Chrome")]
+
+
+@dataclass(frozen=True)
+class Installed:
+    path: str
+    major: int
+
+
+def find_chromium() -> Installed:
+    if find_spec("playwright") is None:
+        raise CheckfarmError(
+            "A browser needs the playwright package. Install checkfarm with its `browser` extra: "
+            "pip install '.[browser]' in its clone."
+        )
+    chosen = os.environ.get("CHECKFARM_BROWSER", "").strip()
+    for path in filter(None, map(shutil.which, [chosen] if chosen else [*_COMMANDS, *_MAC_APPS])):
+        if major := _major_version(path):
+            return Installed(path, major)
+    if chosen:
+        raise CheckfarmError(
+            f"CHECKFARM_BROWSER is {chosen}, which does not run as Chromium or Chrome. "
+            "Set it to the program's path, or unset it."
+        )
+    raise CheckfarmError(
+        "There is no Chromium or Chrome. Run `brew install --cask google-chrome` or "
+        "`sudo apt install chromium`, or set CHECKFARM_BROWSER to the path of one."
+    )
+
+
+def _major_version(path: str) -> int | None:
+    try:
+        said = subprocess.run([path, "--version"], capture_output=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    match = re.search(rb"(\d+)\.\d+\.\d+\.\d+", said)
+    return int(match[1]) if match else None

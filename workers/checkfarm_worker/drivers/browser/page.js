@@ -1,0 +1,392 @@
+// Runs in a world of its own, which the page's scripts can neither see nor change.
+// Roles and names are Chromium's own: `computedRole` and `computedName`.
+globalThis.checkfarm ??= (() => {
+  const CONTROLS = {
+    button: "Button", link: "Link", tab: "Tab", checkbox: "Switch", switch: "Switch",
+    radio: "Button", option: "Button", menuitem: "MenuItem", menuitemcheckbox: "Switch",
+    menuitemradio: "MenuItem", slider: "Slider", searchbox: "SearchField", textbox: "TextField",
+    spinbutton: "TextField", combobox: "Button", treeitem: "Button",
+  };
+  const MAY_BE_A_CONTROL =
+    "a[href], a[onclick], button, input, select, textarea, summary, option, [role], [contenteditable]";
+  const NOT_TYPED = /^(button|submit|reset|image|checkbox|radio|range|file|color)$/;
+  const PICKED = /^(date|time|month|week|datetime-local)$/;
+  const GENERATED_ID = /[:«]|\d{3}|(?:\d[a-z]+){2}|^select2-/i;
+  const MOVES = /transform|translate|scale|opacity|left|right|top|bottom|width|height|margin/i;
+  const LOAD_MS = 4000, ANIMATION_MS = 1000, MOST_ELEMENTS = 20000;
+
+  let touchable = null, floating, whole, seen;
+
+  const box = (r, at) => [r.left + at.x, r.top + at.y, r.width, r.height];
+  const meet = (a, b) => {
+    const x = Math.max(a[0], b[0]), y = Math.max(a[1], b[1]);
+    const w = Math.min(a[0] + a[2], b[0] + b[2]) - x, h = Math.min(a[1] + a[3], b[1] + b[3]) - y;
+    return w > 1 && h > 1 ? [x, y, w, h] : null;
+  };
+  const join = (a, b) => {
+    const x = Math.min(a[0], b[0]), y = Math.min(a[1], b[1]);
+    return [x, y, Math.max(a[0] + a[2], b[0] + b[2]) - x, Math.max(a[1] + a[3], b[1] + b[3]) - y];
+  };
+  const NOWHERE = [0, 0, 0, 0];
+  const onScreen = () => {
+    const v = visualViewport;
+    return [v.offsetLeft, v.offsetTop, v.width, v.height];
+  };
+  const inPoints = ([x, y, w, h]) => {
+    const v = visualViewport;
+    return [x - v.offsetLeft, y - v.offsetTop, w, h].map((n) => Math.round(n * v.scale));
+  };
+  // An icon font's glyphs are in the private use area, and say nothing.
+  const words = (text) => (text ?? "").replace(/\p{Co}/gu, "").trim();
+  const nameOf = (el) => words(el.computedName) || words(el.getAttribute("title"));
+  const idOf = (el) =>
+    el.getAttribute("data-testid") ||
+    [el.getAttribute("id"), el.getAttribute("name")].find((id) => id && !GENERATED_ID.test(id));
+  const up = (el) => el.assignedSlot ?? el.parentElement ?? el.getRootNode().host;
+  const holds = (outer, el) => !!el && (el === outer || holds(outer, up(el)));
+  const childrenOf = (el) => {
+    if (el.localName === "details" && !el.open) return el.querySelectorAll(":scope > summary");
+    const assigned = el.assignedNodes?.();
+    return assigned?.length ? assigned : (el.shadowRoot ?? el).childNodes;
+  };
+
+  function elementAt(x, y, doc = document) {
+    let el = doc.elementFromPoint(x, y);
+    for (let inner; (inner = el?.shadowRoot?.elementFromPoint(x, y)) && inner !== el; ) el = inner;
+    if (!el?.contentDocument) return el;
+    const r = el.getBoundingClientRect();
+    return elementAt(x - r.left - el.clientLeft, y - r.top - el.clientTop, el.contentDocument);
+  }
+
+  const takes = (el, hit) => holds(el, hit) || [...(el.labels ?? [])].some((l) => holds(l, hit));
+
+  function isUncovered(el, [x, y, w, h]) {
+    return [[0.5, 0.5], [0.1, 0.1], [0.9, 0.9]].some(([across, down]) => {
+      const hit = elementAt(x + w * across, y + h * down);
+      return !hit || takes(el, hit) || holds(hit, el);
+    });
+  }
+
+  function typeOf(el) {
+    if (!el.matches(MAY_BE_A_CONTROL)) return null;
+    switch (el.localName) {
+      case "select": return el.multiple || el.size > 1 ? null : "PickerWheel";
+      case "textarea": return "TextView";
+      case "summary": return "Button";
+      case "input":
+        if (NOT_TYPED.test(el.type)) return CONTROLS[el.computedRole] ?? "Button";
+        if (el.type === "password" || getComputedStyle(el).webkitTextSecurity !== "none")
+          return "SecureTextField";
+        return el.type === "search" ? "SearchField" : "TextField";
+    }
+    if (el.isContentEditable) return "TextView";
+    return CONTROLS[el.computedRole] ?? (el.matches("a[href], a[onclick]") ? "Link" : null);
+  }
+
+  function valueOf(el, type) {
+    if (type === "SecureTextField") return "•".repeat([...el.value].length);
+    if (type === "Switch") return (el.checked ?? el.ariaChecked === "true") ? "1" : "0";
+    if (type === "PickerWheel") return el.selectedOptions[0]?.label;
+    if (type === "Slider") return el.ariaValueText ?? el.ariaValueNow ?? el.value;
+    if (/Field|TextView/.test(type) || el.role === "combobox") return el.value ?? el.innerText;
+  }
+
+  // `at` says where an element stands: its frame's offset, what scrolling can `reach`, what is in
+  // `view` now, and the `run` of inline text that it may continue.
+  function add(at, out, node) {
+    if (!meet(node.box, at.reach)) return null;
+    if (meet(node.box, onScreen()) && !meet(node.box, at.view)) node.hidden = true;
+    out.push(node);
+    return node;
+  }
+
+  // A sentence is one text, whatever its markup, with its links inside it.
+  function endRun(at, out) {
+    const { text, own, frame, links } = at.run;
+    Object.assign(at.run, { text: "", own: "", frame: null, links: [] });
+    const isProse = links.length ? /\p{L}/u.test(own) : words(own);
+    const node = { type: "StaticText", box: frame, label: words(text), children: links };
+    if (!(isProse && frame && add(at, out, node))) out.push(...links);
+  }
+
+  function addText(node, at, style) {
+    if (style.visibility !== "visible") return;
+    const run = at.run;
+    if (node.data.trim()) {
+      const range = node.ownerDocument.createRange();
+      range.selectNodeContents(node);
+      const frame = box(range.getBoundingClientRect(), at);
+      if (!meet(frame, at.reach)) return;
+      run.frame = run.frame ? join(run.frame, frame) : frame;
+    }
+    const text = style.webkitTextSecurity === "none" ? node.data : node.data.replace(/\S/g, "•");
+    run.text += text;
+    run.own += text;
+  }
+
+  function walkChildren(el, at, out, style) {
+    for (const child of childrenOf(el)) {
+      if (child.nodeType === Node.TEXT_NODE) addText(child, at, style);
+      else if (child.nodeType === Node.ELEMENT_NODE) walk(child, at, out);
+    }
+  }
+
+  function inside(el, at, style, more = {}) {
+    const children = [], inner = { ...at, ...more, run: { text: "", own: "", links: [] } };
+    walkChildren(el, inner, children, style);
+    endRun(inner, children);
+    return children;
+  }
+
+  // The middle of a link that wraps may be on other words, so it stands at its longest line.
+  function touchBox(el, at, style, frame) {
+    if (style.display === "inline") {
+      const lines = [...el.getClientRects()].filter((r) => r.width > 1 && r.height > 1);
+      const parts = lines.length ? lines : [...el.children].map((c) => c.getBoundingClientRect());
+      const largest = parts.sort((a, b) => b.width * b.height - a.width * a.height)[0];
+      if (largest) return box(largest, at);
+    }
+    // A styled checkbox is hidden, and its label is drawn in its place.
+    const isHidden = !meet(frame, at.reach) || style.opacity === "0" || style.clip !== "auto";
+    const label = /^(checkbox|radio)$/.test(el.type) && isHidden && el.labels?.[0];
+    return label ? box(label.getBoundingClientRect(), at) : frame;
+  }
+
+  function control(el, type, at, style, frame) {
+    const node = {
+      type, box: touchBox(el, at, style, frame), label: nameOf(el), id: idOf(el),
+      value: valueOf(el, type), placeholder: el.getAttribute("placeholder"),
+      disabled: el.matches(":disabled") || !!el.closest('[aria-disabled="true"]'),
+      selected: type !== "Switch" && el.matches(
+        ':checked, [aria-selected="true"], [aria-checked="true"], [aria-pressed="true"]'),
+    };
+    if (!add(at, [], node)) return null;
+    if (node.value === undefined && !el.matches("input, option"))
+      node.children = inside(el, at, style, { inControl: true });
+    const showing = meet(node.box, at.view);
+    if (showing && !isUncovered(el, showing)) node.hidden = true;
+    else if (showing) touchable.push([el, showing]);
+    return node;
+  }
+
+  // What an element's `overflow` leaves of its content, and whether a finger can scroll it.
+  function bounds(el, at, style, frame) {
+    const isRoot = el === el.ownerDocument.documentElement || (el === el.ownerDocument.body &&
+      getComputedStyle(el.parentElement).overflow === "visible");
+    if (style.overflow === "visible" || isRoot) return {};
+    let reach = [...frame], view = [...frame], scrolls = false;
+    const axes = [
+      [style.overflowX, el.scrollWidth - el.clientWidth],
+      [style.overflowY, el.scrollHeight - el.clientHeight],
+    ];
+    const near = meet(frame, at.reach) ?? NOWHERE;
+    axes.forEach(([overflow, more], i) => {
+      const from = overflow === "visible" ? at.reach : near;
+      [reach[i], reach[i + 2]] = [from[i], from[i + 2]];
+      if (overflow === "visible") [view[i], view[i + 2]] = [at.view[i], at.view[i + 2]];
+      else if (/auto|scroll/.test(overflow) && more > 1 && near[2]) {
+        reach[i] -= more;
+        reach[i + 2] += 2 * more;
+        scrolls = true;
+      }
+    });
+    return { reach, view: meet(view, at.view) ?? NOWHERE, scrolls };
+  }
+
+  function pageAt(doc, x, y, view) {
+    const { scrollWidth, scrollHeight, clientWidth } = doc.scrollingElement ?? doc.documentElement;
+    const { scrollX, scrollY, innerWidth, innerHeight } = doc.defaultView;
+    const isMirrored = getComputedStyle(doc.body ?? doc.documentElement).direction === "rtl";
+    const [w, h] = [Math.max(scrollWidth, innerWidth), Math.max(scrollHeight, innerHeight)];
+    const left = doc === document ? visualViewport.pageLeft - visualViewport.offsetLeft : scrollX;
+    const top = doc === document ? visualViewport.pageTop - visualViewport.offsetTop : scrollY;
+    const spare = isMirrored ? w - clientWidth : 0;
+    const reach = [x - left - spare, y - top, w + spare, h];
+    return { x, y, reach, view, page: { reach, view } };
+  }
+
+  function frameContent(el, at, frame) {
+    const doc = el.contentDocument, view = meet(frame, at.view) ?? NOWHERE;
+    if (!doc?.documentElement) {
+      whole &&= view === NOWHERE;
+      return [];
+    }
+    const page = pageAt(doc, frame[0] + el.clientLeft, frame[1] + el.clientTop, view);
+    return inside(doc.documentElement, page, getComputedStyle(doc.documentElement));
+  }
+
+  function isPinned(style, [, y, , h]) {
+    if (style.position !== "sticky") return style.position === "fixed";
+    return Math.abs(y - parseFloat(style.top)) < 1 ||
+      Math.abs(innerHeight - y - h - parseFloat(style.bottom)) < 1;
+  }
+
+  function containerType(el, children, scrolls) {
+    if (el.matches(':modal, [role="dialog"], [role="alertdialog"]') && !el.matches('[aria-modal="false"]'))
+      return el.role === "alertdialog" ? "Alert" : "Sheet";
+    if (scrolls) return "ScrollView";
+    if (el.matches('tr, [role="row"]')) return el.closest("thead") ? "Other" : "Cell";
+    const isItem = el.matches('li, [role="listitem"]') && !el.querySelector("li");
+    return isItem && (children[0].children ?? children).length + children.length > 2 ? "Cell" : "Other";
+  }
+
+  function walk(el, at, out) {
+    if (++seen > MOST_ELEMENTS) return void (whole = false);
+    const style = getComputedStyle(el), tag = el.localName;
+    if (style.display === "none" || (at.inControl && el.ariaHidden === "true")) return;
+    if (style.opacity === "0" && tag !== "input" && tag !== "select") return;
+    if (tag === "br") return endRun(at, out);
+    const type = typeOf(el);
+    const isPicture = /^(img|svg|canvas|video)$/.test(tag) || el.role === "img";
+    const isInline = style.display === "inline" || style.display === "contents";
+    if (isInline && !type && !isPicture && tag !== "iframe") {
+      // A caption is a text of its own.
+      if (tag === "label") endRun(at, out);
+      walkChildren(el, at, out, style);
+      return tag === "label" ? endRun(at, out) : undefined;
+    }
+    const frame = box(el.getBoundingClientRect(), at);
+    if (type === "Link" && isInline && style.visibility === "visible") {
+      const link = control(el, type, at, style, frame);
+      if (!link) return;
+      at.run.links.push(link);
+      at.run.text += el.innerText;
+      at.run.frame = at.run.frame ? join(at.run.frame, frame) : frame;
+      return;
+    }
+    endRun(at, out);
+    // What is placed by hand escapes the `overflow` of the boxes between it and its holder.
+    if (style.position === "fixed") at = { ...at, reach: at.page.view, view: at.page.view };
+    else if (style.position === "absolute") at = { ...at, ...(at.holder ?? at.page) };
+    if (!at.pinned && isPinned(style, frame)) [at, out] = [{ ...at, pinned: true }, floating];
+    const isDrawn = style.visibility === "visible";
+    if (type) {
+      const node = isDrawn && control(el, type, at, style, frame);
+      if (node) out.push(node);
+    } else if (isPicture) {
+      const label = nameOf(el);
+      const isDecoration = el.getAttribute("alt") === "" || el.closest('[aria-hidden="true"]');
+      if (isDrawn && !isDecoration && (label || tag === "img"))
+        add(at, out, { type: "Image", box: frame, label, id: idOf(el) });
+      if (tag === "svg") out.push(...inside(el, at, style));
+    } else if (el.matches('[aria-busy="true"]:empty, progress:indeterminate')) {
+      if (isDrawn) add(at, out, { type: "ActivityIndicator", box: frame });
+    } else if (style.clip !== "rect(0px, 0px, 0px, 0px)") {
+      container(el, at, out, style, frame);
+    }
+  }
+
+  function container(el, at, out, style, frame) {
+    const { scrolls, ...limits } = bounds(el, at, style, frame);
+    if (style.position !== "static" || style.transform !== "none")
+      limits.holder = { reach: at.reach, view: at.view, ...limits };
+    const isFrame = el.localName === "iframe";
+    const children = isFrame ? frameContent(el, at, frame) : inside(el, at, style, limits);
+    if (!children.length) return;
+    const type = containerType(el, children, scrolls || isFrame), id = el.getAttribute("data-testid");
+    if (type === "Other" && children.length === 1 && !id && out !== floating)
+      return void out.push(children[0]);
+    const isDialog = type === "Sheet" || type === "Alert";
+    const node = {
+      type, id, children,
+      box: frame[2] && frame[3] ? frame : children.map((child) => child.box).reduce(join),
+      label: isDialog ? nameOf(el) : undefined,
+    };
+    if (isDialog && scrolls) node.children = [{ type: "ScrollView", box: node.box, children }];
+    out.push(node);
+  }
+
+  const within = (ms, promise) => Promise.race([promise, new Promise((r) => setTimeout(r, ms))]);
+
+  // A button does nothing until its scripts have run, and a sheet is elsewhere while it slides.
+  async function settled() {
+    if (document.readyState !== "complete") {
+      const loaded = new Promise((r) => addEventListener("load", () => setTimeout(r), { once: true }));
+      await within(LOAD_MS - performance.now(), loaded);
+    }
+    const moving = document.getAnimations().filter((animation) => {
+      const { effect, playState } = animation;
+      return playState === "running" && effect.getComputedTiming().endTime <= ANIMATION_MS &&
+        effect.getKeyframes().some((keys) => Object.keys(keys).some((key) => MOVES.test(key)));
+    });
+    if (moving.length) await within(ANIMATION_MS, Promise.allSettled(moving.map((a) => a.finished)));
+  }
+
+  function focused() {
+    let el = document.activeElement, at = { x: 0, y: 0 };
+    for (let inner; (inner = (el?.shadowRoot ?? el?.contentDocument)?.activeElement); el = inner) {
+      if (!el.contentDocument) continue;
+      const r = el.getBoundingClientRect();
+      at = { x: at.x + r.left + el.clientLeft, y: at.y + r.top + el.clientTop };
+    }
+    return el && /Field|TextView/.test(typeOf(el)) ? [el, at] : [];
+  }
+
+  function pointed(x, y) {
+    const v = visualViewport;
+    return [x / v.scale + v.offsetLeft, y / v.scale + v.offsetTop];
+  }
+
+  function changed(el) {
+    for (const name of ["input", "change"]) el.dispatchEvent(new Event(name, { bubbles: true }));
+  }
+
+  return {
+    async read() {
+      await settled();
+      [touchable, floating, whole, seen] = [[], [], true, 0];
+      const root = document.documentElement, view = onScreen();
+      const children = root ? inside(root, pageAt(document, 0, 0, view), getComputedStyle(root)) : [];
+      return JSON.stringify(
+        {
+          title: document.title, loading: document.readyState !== "complete", whole,
+          children: [{ type: "WebView", box: view, children }, ...floating],
+        },
+        (key, value) => (key === "box" ? inPoints(value) : value === 0 ? 0 : value || undefined),
+      );
+    },
+
+    // The page's zoom, and whether the point still is on what the last read found there.
+    aim(x, y) {
+      const [px, py] = pointed(x, y), hit = elementAt(px, py);
+      const meant = touchable?.filter(([, [l, t, w, h]]) => l <= px && px < l + w && t <= py && py < t + h);
+      const isSame = !!meant && (!meant.length || meant.some(([el]) => takes(el, hit)));
+      return [visualViewport.scale, isSame];
+    },
+
+    focus() {
+      const [el, at] = focused();
+      return el ? inPoints(box(el.getBoundingClientRect(), at)) : null;
+    },
+
+    // Keys go to the end, as after a tap in iOS. A date has a picker there, and takes no keys.
+    beginTyping(text) {
+      const [el] = focused();
+      if (el?.localName === "input" && PICKED.test(el.type)) {
+        el.value = text;
+        changed(el);
+        return false;
+      }
+      el?.ownerDocument.getSelection().modify("move", "forward", "documentboundary");
+      return true;
+    },
+
+    selectAll() {
+      const [el] = focused();
+      if (el?.localName === "input" && PICKED.test(el.type)) return this.beginTyping("");
+      return !!el && el.ownerDocument.execCommand("selectAll");
+    },
+
+    choose(x, y, wanted) {
+      const plain = (text) => text.normalize("NFKC").replace(/\s+/g, " ").trim().toLowerCase();
+      const select = elementAt(...pointed(x, y))?.closest("select");
+      const option = [...(select?.options ?? [])].find(
+        (each) => !each.disabled && plain(each.label) === plain(wanted));
+      if (option) {
+        select.focus({ preventScroll: true });
+        option.selected = true;
+        changed(select);
+      }
+    },
+  };
+})();
