@@ -16,7 +16,13 @@ from checkfarm_client.impact.diffing import Diff, diff_from
 from checkfarm_client.impact.selecting import select
 from checkfarm_client.pr.concluding import Conclusion, conclude_suite, waiting_heals
 from checkfarm_client.pr.drafts import write_drafts
-from checkfarm_client.pr.planning import blank_plan, may_change_the_build, project_root, with_impact
+from checkfarm_client.pr.planning import (
+    blank_plan,
+    may_change_the_build,
+    needs_a_build,
+    project_root,
+    with_impact,
+)
 from checkfarm_client.pr.records import PLAN_FILE, DraftMode, GitHubMode, Plan, suite_folder
 from checkfarm_client.suites import PreparedSuite, Selection, results_folder
 from checkfarm_client.xcode import BuildFailed, CannotBuild, build_app
@@ -156,13 +162,15 @@ class _Start:
     def build(self, diff: Diff) -> Path | None:
         """Even with no check to run, code that does not compile must not pass."""
         app = self.request.app
-        if self.request.builds and (self.plan.picked or may_change_the_build(self.root, diff)):
+        self.note(testflight=self.request.testflight)
+        is_needed = needs_a_build(self.root, self.plan)
+        if self.request.builds and (is_needed or may_change_the_build(self.root, diff)):
             self.tell("Building the app.")
             try:
                 for_device = bool(self.request.device)
                 app = build_app(self.root, scheme=self.request.scheme, for_device=for_device)
             except CannotBuild as error:
-                if self.plan.picked or self.request.scheme:
+                if is_needed or self.request.scheme:
                     raise
                 self.tell(str(error))
                 self._give_up_drafts(error)
@@ -189,6 +197,7 @@ class _Start:
         options = {
             "a11y": request.a11y or request.options.a11y,
             "drafts": bool(self._drafts_to_run()),
+            "as_installed": bool(request.testflight),
         }
         selection = Selection(
             [self.root / file for file in files],
@@ -198,7 +207,6 @@ class _Start:
             options=request.options.model_copy(update=options),
             devices=[request.device] if request.device else (),
             testflight=[request.testflight] if request.testflight else (),
-            without_builds=bool(request.testflight),
         )
         with ExitStack() as own:
             lab, prepared = own.enter_context(lab_for(selection, None))

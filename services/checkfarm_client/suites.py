@@ -44,8 +44,6 @@ class Selection:
     devices: Sequence[str] = ()
     # Bundle ids whose TestFlight builds those may run. Only the embedded lab asks the submitter.
     testflight: Sequence[str] = ()
-    # What the device has is the thing to test, whatever builds the checks name.
-    without_builds: bool = False
 
 
 @dataclass(frozen=True)
@@ -169,7 +167,7 @@ def _build_sources(
     selection: Selection, root: Path, checks: Sequence[CheckFile]
 ) -> dict[str | None, Path]:
     """By `app.path` as written; None is the build for every check."""
-    if selection.without_builds:
+    if selection.options.as_installed:
         return {}
     if selection.app:
         if not selection.app.exists():

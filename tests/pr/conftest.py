@@ -13,6 +13,9 @@ def xcode(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def github():
+def github(monkeypatch, tmp_path):
+    # Each client would otherwise read every root certificate, for a server that has no TLS.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     with LocalGitHub() as server:
         yield server

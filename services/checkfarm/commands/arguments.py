@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,6 +11,24 @@ from checkfarm_core.errors import CheckfarmError
 CheckPaths = Annotated[
     list[Path] | None,
     typer.Argument(metavar="PATH", help="Checks, or folders of them. Default: the project's."),
+]
+Sims = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help='A simulator, like "iPhone 17 Pro@iOS 26.4".'),
+]
+Locales = Annotated[
+    list[str] | None, typer.Option(metavar="CODE", help="A locale, like de or pt-BR.")
+]
+Parallel = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=10_000, help="Most tasks at once.")
+]
+VideoFlag = Annotated[bool, typer.Option("--video", help="Record the screen.")]
+SupersedeFlag = Annotated[
+    bool, typer.Option("--supersede", help="Cancel this branch's older suites.")
+]
+A11y = Annotated[
+    Literal["warn", "strict"] | None,
+    typer.Option(help="Audit each screen's accessibility. With strict, a new finding fails."),
 ]
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from checkfarm.commands.arguments import A11y, Locales, Parallel, Sims, SupersedeFlag, VideoFlag
 from checkfarm.interrupts import Interrupts
 from checkfarm.output import JsonFlag, Output, print_json
 from checkfarm_core.errors import CheckfarmError
@@ -15,8 +16,6 @@ from checkfarm_core.wire.lists import split_list
 if TYPE_CHECKING:
     from checkfarm.pull_requests import PullRequest
     from checkfarm_client.pr.concluding import Conclusion
-
-Many = list[str] | None
 
 # Long enough for the minute that GitHub asks for after a rate limit.
 _GITHUB_SECONDS = 150
@@ -27,10 +26,8 @@ def pr_command(
     base: Annotated[
         str | None, Option(metavar="BRANCH", help="What it merges into. Default: origin/main.")
     ] = None,
-    sim: Annotated[
-        Many, Option(metavar="NAME", help='A simulator, like "iPhone 17 Pro@iOS 26.4".')
-    ] = None,
-    locale: Annotated[Many, Option(metavar="CODE", help="A locale, like de or pt-BR.")] = None,
+    sim: Sims = None,
+    locale: Locales = None,
     device: Annotated[
         str | None, Option(metavar="NAME", help="An iPhone or a pool, in place of simulators.")
     ] = None,
@@ -48,19 +45,13 @@ def pr_command(
     github: Annotated[
         Literal["check", "comment", "off"], Option(help="With comment, the check and a comment.")
     ] = "check",
-    a11y: Annotated[
-        Literal["warn", "strict"] | None, Option(help="Audit each screen's accessibility.")
-    ] = None,
-    parallel: Annotated[
-        int | None, Option(metavar="N", min=1, max=10_000, help="Most tasks at once.")
-    ] = None,
+    a11y: A11y = None,
+    parallel: Parallel = None,
     retries: Annotated[
         int, Option(metavar="N", min=0, max=3, help="Attempts after a failure.")
     ] = 1,
-    video: Annotated[bool, Option("--video", help="Record the screen.")] = False,
-    supersede: Annotated[
-        bool, Option("--supersede", help="Cancel this branch's older suites.")
-    ] = False,
+    video: VideoFlag = False,
+    supersede: SupersedeFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Build the app, and run the checks that this branch's changes can break."""

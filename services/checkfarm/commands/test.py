@@ -9,7 +9,16 @@ import typer
 from typer import Option
 
 from checkfarm import environment
-from checkfarm.commands.arguments import CheckPaths, split_pairs
+from checkfarm.commands.arguments import (
+    A11y,
+    CheckPaths,
+    Locales,
+    Parallel,
+    Sims,
+    SupersedeFlag,
+    VideoFlag,
+    split_pairs,
+)
 from checkfarm.interrupts import Interrupts
 from checkfarm.labs import lab_for
 from checkfarm.output import JsonFlag, Output, print_json
@@ -24,9 +33,7 @@ Many = list[str] | None
 
 def run_command(
     paths: CheckPaths = None,
-    sim: Annotated[
-        Many, Option(metavar="NAME", help='A simulator, like "iPhone 17 Pro@iOS 26.4".')
-    ] = None,
+    sim: Sims = None,
     device: Annotated[
         Many, Option(metavar="NAME", help="An iPhone, by its name, UDID or pool. Repeatable.")
     ] = None,
@@ -39,7 +46,7 @@ def run_command(
             help="With no shared lab: let --device run your own TestFlight build of this.",
         ),
     ] = None,
-    locale: Annotated[Many, Option(metavar="CODE", help="A locale, like de or pt-BR.")] = None,
+    locale: Locales = None,
     tag: Annotated[Many, Option(metavar="NAME", help="Only the checks with this tag.")] = None,
     app: Annotated[
         Path | None, Option(metavar="PATH", help="The build: a .app, or an archive of one.")
@@ -48,9 +55,7 @@ def run_command(
         str | None, Option(metavar="URL", help="Run on this WebDriverAgent, with no shared lab.")
     ] = None,
     env: Annotated[Many, Option(metavar="NAME=VALUE", help="Override one of the `vars`.")] = None,
-    parallel: Annotated[
-        int | None, Option(metavar="N", min=1, max=10_000, help="Most tasks at once.")
-    ] = None,
+    parallel: Parallel = None,
     retries: Annotated[
         int | None,
         Option(metavar="N", min=0, max=3, help="More attempts after a failure. Default: 1."),
@@ -65,10 +70,8 @@ def run_command(
         bool, Option("--until-failure", help="A failure ends its check's repeats.")
     ] = False,
     fail_fast: Annotated[bool, Option("--fail-fast", help="Stop at the first failure.")] = False,
-    supersede: Annotated[
-        bool, Option("--supersede", help="Cancel this branch's older suites.")
-    ] = False,
-    video: Annotated[bool, Option("--video", help="Record the screen.")] = False,
+    supersede: SupersedeFlag = False,
+    video: VideoFlag = False,
     failed: Annotated[bool, Option("--failed", help="Only what did not pass last time.")] = False,
     replay: Annotated[bool, Option("--replay", help="Replay recordings: the default.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Record again.")] = False,
@@ -81,10 +84,7 @@ def run_command(
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit here.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write the report here.")] = None,
     no_wait: Annotated[bool, Option("--no-wait", help="Submit to a shared lab and leave.")] = False,
-    a11y: Annotated[
-        Literal["warn", "strict"] | None,
-        Option(help="Audit each screen's accessibility. With strict, a new finding fails."),
-    ] = None,
+    a11y: A11y = None,
     update_snapshots: Annotated[
         bool, Option("--update-snapshots", help="Write each snapshot as its new baseline.")
     ] = False,

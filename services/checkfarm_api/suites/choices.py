@@ -19,6 +19,7 @@ _MOST_LISTED = 12
 class Choices:
     def __init__(self, online: Sequence[Slot], project: str, options: SuiteOptions) -> None:
         self.notes: dict[str, None] = {}
+        self._as_installed = options.as_installed
         self._slots = [
             slot
             for slot in online
@@ -89,7 +90,8 @@ class Choices:
             self._named[key] = list(found.values())
         for device in self._named[key]:
             app = loaded.check.app
-            if build is None and app.path and (device.managed or not app.bundle):
+            installs = device.managed and not self._as_installed
+            if build is None and app.path and (installs or not app.bundle):
                 raise _needs_its_build(loaded)
             if build and not _runs(device, build.virtual):
                 raise CheckfarmError(f"{device.name} cannot run {loaded.file}: {_mismatch(build)}.")

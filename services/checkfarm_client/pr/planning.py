@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from checkfarm_client.folder import ProjectFolder
 from checkfarm_client.impact.diffing import Diff
 from checkfarm_client.impact.selecting import Impact
 from checkfarm_client.pr.records import GitHubMode, Picked, Plan, Screen
@@ -64,6 +65,13 @@ def with_impact(plan: Plan, root: Path, impact: Impact) -> Plan:
             "untraced": tuple(map(_storable, impact.untraced)),
         }
     )
+
+
+def needs_a_build(root: Path, plan: Plan) -> bool:
+    """A web app's check needs none."""
+    files = tuple(pick.file for pick in plan.picked)
+    checks = ProjectFolder(root, files).load()[0].checks if files else ()
+    return any(not loaded.check.app.url for loaded in checks)
 
 
 def may_change_the_build(root: Path, diff: Diff) -> bool:

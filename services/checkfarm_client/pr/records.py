@@ -93,6 +93,7 @@ class Plan(Record):
     drafts: tuple[Draft, ...] = ()
     heals: tuple[WaitingHeal, ...] = ()
     app: str | None = None
+    testflight: str | None = None
     submitted: bool = False
     error: str | None = Field(default=None, description="Why no check could run")
     build_errors: tuple[str, ...] = ()

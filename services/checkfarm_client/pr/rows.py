@@ -63,17 +63,23 @@ def _row(check: Mapping[str, Any], result: Mapping[str, Any], key: str, plan: Pl
         quarantined=check["quarantined"] and not is_draft,
         flaky=result["flaky"],
         attempt=deciding[-1] if deciding else None,
-        command=_command(check, key, plan.app),
+        command=_command(check, key, plan),
     )
 
 
-def _command(check: Mapping[str, Any], key: str, app: str | None) -> str:
+def _command(check: Mapping[str, Any], key: str, plan: Plan) -> str:
     """`key` is like `sim:MODEL@RUNTIME`, and a phone's ends in `/NAME`."""
-    simulator, _, phone = key.partition(":")[2].partition("/")
+    kind, _, device = key.partition(":")
+    simulator, _, phone = device.partition("/")
+    if phone and plan.testflight:
+        # `checkfarm test` would install the check's own build.
+        return shlex.join(["checkfarm", "pr", "--device", phone, "--testflight", plan.testflight])
     words = ["checkfarm", "test", check["file"]]
-    words += ["--device", phone] if phone else ["--sim", simulator]
     words += ["--locale", check["locale"]] if check.get("locale") else []
-    return shlex.join(words + (["--app", app] if app else []))
+    if kind != "browser":
+        words += ["--device", phone] if phone else ["--sim", simulator]
+        words += ["--app", plan.app] if plan.app else []
+    return shlex.join(words)
 
 
 def counts_of(rows: Sequence[Row]) -> Summary:

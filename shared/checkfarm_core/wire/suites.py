@@ -81,6 +81,9 @@ class SuiteOptions(Request):
     simulators_only: bool = Field(
         default=False, description="No iPhone stands in for a simulator, as a bare one may"
     )
+    as_installed: bool = Field(
+        default=False, description="With no build, an iPhone runs what it has despite `app.path`"
+    )
     drafts: bool = Field(
         default=False, description="Checks in .mobster/drafts run, and count for nothing"
     )
