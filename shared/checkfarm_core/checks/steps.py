@@ -62,6 +62,9 @@ _COMPANIONS: dict[str, tuple[str, ...]] = {
     "use": ("with", "steps"),
     "steps": (),
 }
+_NOT_ACTIONS = frozenset(
+    {"expect", "copy", "wait_for", "request", "if", "repeat", "retry", "use", "steps"}
+)
 _REQUIRED = {"if": "then", "repeat": "steps", "retry": "steps"}
 
 
@@ -164,6 +167,11 @@ Step = Annotated[
 Steps = Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS), OneOrMany]
 
 StepMapping.model_rebuild()
+
+
+def acts(step: Step) -> bool:
+    """Whether it is one that is recorded, rather than control flow or an assertion."""
+    return isinstance(step, str) or step.kind not in _NOT_ACTIONS
 
 
 def walk_steps(steps: Iterable[Step]) -> Iterator[Step]:

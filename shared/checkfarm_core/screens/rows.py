@@ -11,6 +11,7 @@ from checkfarm_core.screens.roles import BARS, DIALOGS, FIELDS, SCROLLERS
 # A container any taller that holds a lone control is a page, not a row.
 _TALLEST_LONE_ROW = 130
 
+_DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _UNITS = r"(?:s|m|h|d|w|y|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?|weeks?|months?|years?)"
 _COUNTED = r"(?:new|unread|items?|messages?|likes?|comments?|replies|views?|updates?|left)"
 _DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
@@ -35,6 +36,12 @@ def stable(text: str) -> str:
     if not removed:
         return text
     return " ".join(re.sub(r"(?:\s*[,·•])+(\s*[,·•])", r"\1", kept).strip(" ,·•-").split())
+
+
+@lru_cache(maxsize=16384)
+def gist(text: str) -> str:
+    """A text without what varies from run to run, as a recording keeps it."""
+    return _DIGITS.sub("#", stable(text)).casefold()[:120]
 
 
 def is_numbered(text: str) -> bool:

@@ -11,11 +11,11 @@ from checkfarm_core.locales.translator import Translator
 from checkfarm_core.recordings import Recording
 from checkfarm_core.results import Finding
 from checkfarm_core.screens.model import Screen
+from checkfarm_core.screens.rows import gist
 from checkfarm_core.text import shorten
 from checkfarm_worker.audits import labels, layout, mirroring, targets, wording
 from checkfarm_worker.audits.bundle import audit_bundle
 from checkfarm_worker.audits.rules import RULES, Hit, Rule, Setting, View
-from checkfarm_worker.engine.signatures import gist
 
 # Importing one registers its rules.
 RULE_MODULES = (labels, layout, mirroring, targets, wording)

@@ -11,12 +11,11 @@ from checkfarm_core.recordings import Control
 from checkfarm_core.screens.model import Element, Screen, reading_order
 from checkfarm_core.screens.names import name_of, names_of
 from checkfarm_core.screens.reach import present
-from checkfarm_core.screens.rows import is_numbered, row_texts, stable
+from checkfarm_core.screens.rows import gist, is_numbered, row_texts, stable
 from checkfarm_core.text import mentions
 from checkfarm_worker.engine.anchors import Anchors
 from checkfarm_worker.engine.lens import Lens
 from checkfarm_worker.engine.risks import commits
-from checkfarm_worker.engine.signatures import gist
 
 Miss = Literal["gone", "row_gone", "several"]
 

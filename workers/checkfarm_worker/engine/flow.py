@@ -5,7 +5,7 @@ from functools import partial
 
 from checkfarm_core.checks.expectations import Expectation
 from checkfarm_core.checks.selectors import Selector
-from checkfarm_core.checks.steps import Step, StepMapping, Steps
+from checkfarm_core.checks.steps import Step, StepMapping, Steps, acts
 from checkfarm_core.recordings import Form, RecordedStep
 from checkfarm_core.screens.roles import FIELDS
 from checkfarm_worker.engine.actor import Actor
@@ -16,7 +16,7 @@ from checkfarm_worker.engine.journal import StepRef
 from checkfarm_worker.engine.live import LiveRunner
 from checkfarm_worker.engine.replay import Replayer
 from checkfarm_worker.engine.risks import commits
-from checkfarm_worker.engine.steps import acts, asks_for_relaunch, keyed
+from checkfarm_worker.engine.steps import asks_for_relaunch, keyed
 from checkfarm_worker.engine.stops import StepStopped
 from checkfarm_worker.engine.trail import Track
 

@@ -1,11 +1,11 @@
 """What can be known before the device is touched."""
 
-from checkfarm_core.checks.steps import walk_steps
+from checkfarm_core.checks.steps import acts, walk_steps
 from checkfarm_core.recordings import RecordedStep
 from checkfarm_core.verdicts import couldnt_run
 from checkfarm_worker.engine.job import Job
 from checkfarm_worker.engine.live import intents_of, needs_model
-from checkfarm_worker.engine.steps import acts, certain_actions, numbered
+from checkfarm_worker.engine.steps import certain_actions, numbered
 from checkfarm_worker.engine.stops import Halt
 
 

@@ -8,12 +8,12 @@ from checkfarm_core.recordings import Action, Control, Signature
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.names import name_of
 from checkfarm_core.screens.reach import present
-from checkfarm_core.screens.rows import row_texts
+from checkfarm_core.screens.rows import gist, row_texts
 from checkfarm_core.text import fold
 from checkfarm_worker.engine.job import Kit
 from checkfarm_worker.engine.ranking import Features, choose, choose_among_twins
 from checkfarm_worker.engine.risks import commits, is_news, reports_trouble, words_of
-from checkfarm_worker.engine.signatures import Look, gist
+from checkfarm_worker.engine.signatures import Look
 
 _DEFERRING = ("not now", "maybe later", "later", "remind me later", "no thanks", "no, thanks")
 _CLOSING = ("close", "dismiss")

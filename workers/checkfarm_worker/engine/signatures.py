@@ -1,29 +1,20 @@
 """Whether a screen is the one that was recorded, whatever its lists hold now."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 
 from rapidfuzz import fuzz
 
 from checkfarm_core.recordings import Mark, Signature
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.reach import present
-from checkfarm_core.screens.rows import stable
+from checkfarm_core.screens.rows import gist
 from checkfarm_worker.engine.lens import Lens
 
 # A mark as a tuple, which is far quicker to hash: type, name, id.
 Token = tuple[str, str, str]
 
 _MOST_ROW_MARKS = 300
-_DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
-
-
-@lru_cache(maxsize=16384)
-def gist(text: str) -> str:
-    """A text without what varies from run to run."""
-    return _DIGITS.sub("#", stable(text)).casefold()[:120]
 
 
 @dataclass(frozen=True)

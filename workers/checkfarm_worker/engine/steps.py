@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from checkfarm_core.checks.model import Check
-from checkfarm_core.checks.steps import Step, StepMapping, Steps
+from checkfarm_core.checks.steps import Step, StepMapping, Steps, acts
 from checkfarm_core.models import digest
 from checkfarm_worker.engine.job import Job
 
@@ -15,14 +15,6 @@ _ASKS_FOR_RELAUNCH = re.compile(
     re.I,
 )
 _NOT_ASKING = re.compile(r"\b(?:tap|press|don't|do not|without|never)\s+(?:re|quit|kill)", re.I)
-_NOT_ACTIONS = frozenset(
-    {"expect", "copy", "wait_for", "request", "if", "repeat", "retry", "use", "steps"}
-)
-
-
-def acts(step: Step) -> bool:
-    """Whether it is one that is recorded, rather than control flow or an assertion."""
-    return isinstance(step, str) or step.kind not in _NOT_ACTIONS
 
 
 def keyed(parent: str, branch: str | int, steps: Steps | None) -> list[tuple[str, Step]]:
