@@ -167,7 +167,9 @@ class AppMap:
                 texts = list(dict.fromkeys(p.text for p in self.nodes[key].phrases))
                 is_constant = not (self.nodes[key].links or use.vague)
                 if texts and is_constant and len(texts) <= 2:
-                    yield from (Phrase(text, use.role, use.sure) for text in texts)
+                    # A second is what it was before the change.
+                    yield Phrase(texts[0], use.role, use.sure)
+                    yield from (Phrase(text, use.role) for text in texts[1:])
                 elif use.role in ("title", "page"):
                     yield Phrase(HOLE, use.role)
 

@@ -194,7 +194,7 @@ class _Picker:
         shown: dict[str, list[str]] = defaultdict(list)
         for phrase in app.sure_phrases(screen):
             text = app.texts.of(phrase.text)[0]
-            if HOLE not in text and text not in removed and text not in shown[phrase.role]:
+            if HOLE not in text and text not in shown[phrase.role]:
                 shown[phrase.role].append(text)
         ids, texts = (
             tuple(sorted(shown[role][:_MOST_SURE], key=lambda text: text not in added))

@@ -96,7 +96,7 @@ class _Tracer:
             return self._trace
         kept = list(self._unchanged_sources())
         now = [*kept, *((path, each) for path, found in new.items() for each in found)]
-        was = [(path, each) for path, found in old.items() for each in found]
+        was = [(path, _bygone(each)) for path, found in old.items() for each in found]
         texts_now, texts_before = self._catalogs(self._after), self._catalogs(self._before)
         shared = self._catalogs({p: None for p in self._tree if p not in self._paths})
         packages = {path for path in self._tree if path.endswith("Package.swift")}
@@ -246,6 +246,14 @@ class _Literals:
 
 def _key(declaration: Declaration) -> Key:
     return declaration.owner, declaration.name
+
+
+def _bygone(declaration: Declaration) -> Declaration:
+    """It still tells recordings of the old app apart, but nothing in it is surely shown now."""
+    return declaration._replace(
+        uses=tuple(use._replace(sure=False) for use in declaration.uses),
+        phrases=tuple(phrase._replace(sure=False) for phrase in declaration.phrases),
+    )
 
 
 def _shown(declared: list[tuple[str, Declaration]], texts: Texts) -> set[str]:
