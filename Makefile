@@ -26,13 +26,15 @@ lint: .venv/has-tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# SIMILO names a folder that holds similo.jsonl: see docs/benchmarks.md.
+# SIMILO names a folder that holds similo.jsonl, and SWIFT_APP a clone of an app: see docs/benchmarks.md.
 bench: .venv/has-tools
 	$(BIN)/python -m tests.benchmarks.changed_builds
 	$(BIN)/python -m tests.benchmarks.slow_screens
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.pool
 	$(BIN)/python -m tests.benchmarks.audits
+	$(BIN)/python -m tests.benchmarks.selection
+	$(if $(SWIFT_APP),$(BIN)/python -m tests.benchmarks.selection_history "$(SWIFT_APP)")
 	$(BIN)/python -m tests.benchmarks.history_labels
 	$(BIN)/python -m infra.services install
 	$(BIN)/python -m tests.benchmarks.history_scale

@@ -27,9 +27,9 @@ class _Device(WdaDevice):
         return b""
 
 
-def run_suite(root, recordings=()):
+def run_suite(root, recordings=(), app=None):
     """Builds the app, and runs each check on a new phone. With no healing, as none is reviewed."""
-    checks, app = ProjectFolder.find([root]).load()[0].checks, build_app(root)
+    checks, app = ProjectFolder.find([root]).load()[0].checks, app or build_app(root)
     kept = {(each.file, each.path_digest): each.recording for each in recordings}
 
     def run(loaded, phone):
@@ -38,12 +38,12 @@ def run_suite(root, recordings=()):
         with closing(_Device(phone.wda_url)) as device:
             parts = loaded.check, App(loaded.check.app.bundle), device, LiteralPlanner()
             options = {"recording": recording, "replay": "no_heal"} if recording else {}
-            job = Job(*parts, Backend([]), secrets=SECRETS, timing=Timing(gap=0.3), **options)
+            job = Job(*parts, Backend([]), secrets=SECRETS, timing=Timing(gap=0.5), **options)
             return loaded, run_check(job).result
 
     with tempfile.TemporaryDirectory() as folder, VirtualMac(Path(folder)) as mac:
         phones = [mac.add_simulator(DEFAULT_MODEL) for _ in checks]
-        with ThreadPoolExecutor(12) as pool:
+        with ThreadPoolExecutor(3) as pool:
             return list(pool.map(run, checks, phones))
 
 
