@@ -86,7 +86,7 @@ def time_copies(changes, tree, copies):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("repository", type=Path)
-    parser.add_argument("commits", type=int, nargs="?", default=200)
+    parser.add_argument("commits", type=int, nargs="?", default=100)
     parser.add_argument("--each", action="store_true", help="print every commit's result")
     asked = parser.parse_args()
     history, outlines = History(asked.repository), Outlines()

@@ -69,6 +69,7 @@ def test_a_change_reaches_the_screens_that_import_it(old, new, screens):
     [
         ('name="Cart"', 'name="Bag"', "runs at launch"),
         ("export function total", "setUp();\nexport function total", "runs at launch"),
+        ("export function total", "const a = listen();\nexport function total", "where a is used"),
         ("Cost</Text>", "Cost</", "could not be parsed"),
     ],
 )
@@ -88,6 +89,11 @@ def test_a_catalog_that_the_matrix_names_is_one_wherever_it_is():
     app = {path.replace("locales/en", "words"): text for path, text in APP.items()}
     after = edited(app, "Nothing yet", "Empty")
     assert outcome(app, after, translations=["src/words.json"]) == {"Cart"}
+
+
+def test_a_module_that_nothing_seems_to_import_runs_everything():
+    app = edited(APP, "'../sums'", "'@maths'")
+    assert "nothing shows where total is used" in outcome(app, edited(app, "1 + 2", "3"))
 
 
 def test_expo_routers_files_are_screens():

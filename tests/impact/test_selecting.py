@@ -162,6 +162,13 @@ def test_a_check_whose_way_is_not_recorded_runs_for_any_change(project):
     assert "no recording yet" in project.picks()["new"][0]
 
 
+def test_a_web_apps_check_runs_for_any_source(project):
+    project.write(".mobster/checks/web.yaml", "app: {url: 'http://localhost:1/'}")
+    commit(project.root)
+    project.write("Pantry/Unused.swift", "func unused() {}")
+    assert project.picks().keys() == {"web"}
+
+
 def test_a_branch_that_was_never_taken_runs_for_any_change(project):
     check = project.root / ".mobster/checks/sign-in.yaml"
     check.write_text(check.read_text() + "after:\n  - {if: {text: Rate}, then: [Tap Later]}\n")

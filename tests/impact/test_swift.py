@@ -101,7 +101,10 @@ final class Cart {
     func add() { isOpen = true }
     func unused() { print("unused") }
 }
-final class Shortcut: AppIntent { func perform() { print("intent") } }
+final class Shortcut: AppIntent {
+    static let shared = Shortcut()
+    func perform() { print("intent") }
+}
 """,
     "Localizable.xcstrings": catalog(
         welcome_hello="Hello", kind_fruit="Fruit", help_text="Ask us", from_server="Sale"

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Literal
 
 Kind = Literal["source", "catalog", "note", "apart", "other"]
@@ -45,6 +46,7 @@ _UNTRACED_PATTERNS = {what: re.compile(pattern) for what, pattern in _UNTRACED.i
 _XCODE_NAME = re.compile(r"/\* (.+?)(?: in Sources)? \*/")
 
 
+@lru_cache(maxsize=65536)
 def kind_of(path: str) -> Kind:
     """`apart` is no part of the app. A `note` is not either, unless the app's code names it."""
     suffix = posixpath.splitext(path)[1].lower()

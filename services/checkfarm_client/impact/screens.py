@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from checkfarm_client.impact.catalogs import Texts
+from checkfarm_client.impact.files import SCRIPTS
 from checkfarm_client.impact.linking import link
 from checkfarm_client.impact.outlines import (
     HOLE,
@@ -108,6 +109,9 @@ class AppMap:
                 if user not in origins:
                     origins[user] = origin
                     pending.append(user)
+        if not (found.screens or found.entries):
+            # They may name only each other.
+            found.strays |= {key: origins[key] for key in origins if self._may_be_called(key)}
         return found
 
     def behind(self, door: Door) -> Reach:
@@ -180,7 +184,17 @@ class AppMap:
 
     def _may_be_called(self, key: Key) -> bool:
         owner, name = key
-        return name == "default" or (not name and self._types.answers_the_system(owner))
+        if not owner.lower().endswith(SCRIPTS):
+            return not name and self._types.answers_the_system(owner)
+        # An alias that was not understood may import it.
+        is_called = name == "default" or "implicit" in self.nodes[key].traits
+        return is_called or owner not in self._imported
+
+    @cached_property
+    def _imported(self) -> set[str]:
+        return {key[0] for key, users in self._users.items() for by in users if by[0] != key[0]} | {
+            key[0] for key in self.doors
+        }
 
     def _find_routes(self) -> None:
         """Expo Router makes a screen of each file under `app/`, and Expo an entry of `App`."""

@@ -64,6 +64,7 @@ def outline_script(path: str, data: bytes, digests: bool) -> Outline:
             traits: list[Trait] = ["builds"] if reader.has_elements else []
             traits += ["unparsed"] if statement.has_error else []
             traits += ["entry"] if name == LOADING else []
+            traits += ["implicit"] if _calls_at_once(node) else []
             uses, phrases = (tuple(dict.fromkeys(reader.uses)), tuple(reader.phrases))
             # Where its names come from is part of what it does.
             sources = repr(sorted({(use.on, use.name) for use in uses if use.on}))
@@ -71,6 +72,11 @@ def outline_script(path: str, data: bytes, digests: bool) -> Outline:
             digest = digest_of(code, sources) if digests else ""
             found.append(Declaration(path, name, tuple(traits), uses, phrases, digest=digest))
     return tuple(found)
+
+
+def _calls_at_once(node: Node | Use) -> bool:
+    value = None if isinstance(node, Use) else node.child_by_field_name("value")
+    return value is not None and value.type in ("call_expression", "new_expression")
 
 
 def _source(statement: Node) -> str:

@@ -75,10 +75,11 @@ def select(lab: Lab, folder: ProjectFolder, diff: Diff) -> Impact:
         if path.startswith(prefix)
     }
     reasons: dict[str, list[str]] = defaultdict(list)
-    inputs = set()
+    inputs: set[str] = set()
     for loaded in project.checks:
         for path, reason in changed_inputs(folder, loaded, in_project):
-            inputs.add(prefix + path)
+            # A check's media may be the app's too.
+            inputs |= {prefix + path} if path.endswith((".yaml", ".yml", ".json")) else set()
             reasons[loaded.file].append(reason)
     changes = [c for c in diff.changes if c.path not in inputs and _is_source(c, project, prefix)]
     catalogs = [posixpath.normpath(prefix + path) for path in project.matrix.translations.values()]
@@ -88,6 +89,8 @@ def select(lab: Lab, folder: ProjectFolder, diff: Diff) -> Impact:
     if traced.app and (traced.screens or traced.removed):
         picker.follow_recordings(traced.app, lab)
     picker.run_all_for(traced.untraced)
+    if traced.app and not traced.untraced:
+        picker.run_web_checks()
     picks = (
         Pick(folder.root / loaded.file, loaded.name, tuple(dict.fromkeys(reasons[loaded.file])))
         for loaded in project.checks
@@ -126,6 +129,12 @@ class _Picker:
         self.untraced += sentences
         for loaded in self._checks:
             self._reasons[loaded.file] += sentences[:1]
+
+    def run_web_checks(self) -> None:
+        if web := [loaded for loaded in self._checks if loaded.check.app.url]:
+            self.untraced.append("A web app's sources are not traced, so all of its checks run.")
+            for loaded in web:
+                self._reasons[loaded.file].append(self.untraced[-1])
 
     def follow_recordings(self, app: AppMap, lab: Lab) -> None:
         kept: dict[tuple[str, str], list[Recording]] = defaultdict(list)

@@ -22,12 +22,12 @@ class Hierarchy:
     def __init__(self, nodes: Mapping[Key, Node], declared: Sequence[Declaration]) -> None:
         self.keys = dict.fromkeys((each.owner, each.name) for each in declared)
         self.own = {owner for owner, name in self.keys if not name and nodes[owner, ""].is_own}
-        self._named: dict[str, list[str]] = defaultdict(list)
+        self.named: dict[str, list[str]] = defaultdict(list)
         self._supers: dict[str, set[str]] = defaultdict(set)
         self._ancestors: dict[str, frozenset[str]] = {}
         self._families: dict[str, frozenset[str]] = {}
         for owner in dict.fromkeys(owner for owner, _ in self.keys if owner):
-            self._named[owner.rpartition(".")[2]].append(owner)
+            self.named[owner.rpartition(".")[2]].append(owner)
         for each in declared:
             for use in each.uses if not each.name else ():
                 if use.on == SUPERTYPE:
@@ -40,7 +40,7 @@ class Hierarchy:
 
     def find(self, scope: str, name: str) -> list[str]:
         """The nearest type of that name, or else every one."""
-        candidates = self._named.get(name.rpartition(".")[2], [])
+        candidates = self.named.get(name.rpartition(".")[2], [])
         while len(candidates) > 1:
             if (nearest := f"{scope}.{name}".lstrip(".")) in self.own:
                 return [nearest]

@@ -62,8 +62,11 @@ class SwiftNames:
 
     def meanings(self, file: str, owner: str, use: Use) -> list[Key]:
         name, nodes = use.name, self._nodes
+        # A supertype may be written with the types around it.
+        last = name.rpartition(".")[2]
         is_declared = name in self._members or (file, name) in self._private
-        if not (is_declared or use.on[:1].isupper() or name[:1].isupper()):
+        named = self._types.named
+        if not (is_declared or last in named or use.on.rpartition(".")[2] in named):
             return []
         if (asked := (owner, name, use.on)) not in self._found:
             self._found[asked] = self._find(*asked)

@@ -1,5 +1,6 @@
 """Follows a diff through the sources to the screens that it changes."""
 
+import gc
 import posixpath
 import re
 from collections import defaultdict
@@ -62,7 +63,14 @@ def trace(
     translations: Collection[str] = (),
 ) -> Trace:
     """`tree` is the repository after the change, and `root` is the project's folder in it."""
-    return _Tracer(changes, tree, outlines, root, translations).run()
+    # The graph is millions of objects and no garbage. Collecting would take a third of the time.
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        return _Tracer(changes, tree, outlines, root, translations).run()
+    finally:
+        if collects:
+            gc.enable()
 
 
 class _Tracer:
@@ -80,7 +88,7 @@ class _Tracer:
         # A rename is a deletion and an addition, whose declarations cancel out.
         self._before = {c.old_path or c.path: c.before for c in changes if c.before is not None}
         self._after = {c.path: c.after for c in changes if c.after is not None}
-        self._paths = sorted({*self._before, *self._after})
+        self._paths = dict.fromkeys(sorted({*self._before, *self._after}))
         self._trace = Trace()
 
     def run(self) -> Trace:
@@ -131,10 +139,10 @@ class _Tracer:
                 self._give_up(path, f"is {describe(path)}")
 
     def _unchanged_sources(self) -> Iterator[tuple[str, Declaration]]:
-        changed = set(self._paths)
         for path in self._tree:
             is_foreign = path.endswith(OBJECTIVE_C) and not self._is(path, "apart")
-            if path not in changed and (self._is(path) or (is_foreign and not is_vendored(path))):
+            is_read = self._is(path) or (is_foreign and not is_vendored(path))
+            if is_read and path not in self._paths:
                 yield from ((path, each) for each in self._outlines.get(path, self._tree[path]))
         self._outlines.save()
 
