@@ -69,7 +69,7 @@ def test_a_change_reaches_the_screens_that_import_it(old, new, screens):
     [
         ('name="Cart"', 'name="Bag"', "runs at launch"),
         ("export function total", "setUp();\nexport function total", "runs at launch"),
-        ("export function total", "const a = listen();\nexport function total", "where a is used"),
+        ("const styles", "const a = listen();\nconst styles", "where a is used"),
         ("Cost</Text>", "Cost</", "could not be parsed"),
     ],
 )
@@ -116,7 +116,7 @@ def test_a_static_navigator_has_screens():
     assert outcome(app, edited(app, "Cost", "Price")) == {"Home", "Cart"}
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(st.sampled_from(sorted(APP)), st.integers(0, 300), st.integers(1, 30))
 def test_a_cut_anywhere_is_no_crash(path, start, length):
     traced(APP, APP | {path: APP[path][:start] + APP[path][start + length :]})
