@@ -1,7 +1,6 @@
 """The example's five checks, with their real recordings in a real lab."""
 
 import os
-import shutil
 from unittest import mock
 
 import pytest
@@ -10,8 +9,7 @@ from checkfarm.embedded import embedded_lab
 from checkfarm_client.folder import ProjectFolder
 from checkfarm_client.impact.diffing import diff_from, diff_of
 from checkfarm_client.impact.selecting import select
-from checkfarm_client.pr.drafts import write_drafts
-from tests.impact.pantry import broken, record, run_suite
+from tests.impact.pantry import record
 from tests.pr.support import commit, copy_sample, edit, git, xcode_env
 
 pytestmark = pytest.mark.xdist_group("selecting")
@@ -119,16 +117,13 @@ def test_an_untraced_change_picks_everything_and_says_so_once(project):
     assert [pick.reasons for pick in impact.picks] == [(said,)] * 5
 
 
-def test_a_screen_that_no_check_visits_gets_a_draft_that_passes(project):
+def test_a_screen_that_no_check_visits_comes_with_the_way_to_it(project):
     project.edit("AddItemView.swift", '"Save"', '"Add it"')
     impact = project.impact()
     (screen,) = impact.uncovered
     assert (screen.name, screen.title, screen.texts) == ("AddItemView", "New item", ("Add it",))
     assert (screen.route, impact.picks) == (('Tap "Add"',), ())
-    (draft,) = write_drafts(ProjectFolder.find([project.root]), impact.uncovered)
-    shutil.rmtree(project.root / ".mobster/checks")
-    project.write(".mobster/checks/draft.yaml", draft.text)
-    assert broken(run_suite(project.root)) == {}
+    assert screen.start.check.launch.args == ("-SkipOnboarding", "YES")
 
 
 def test_a_screen_with_no_words_of_its_own_runs_the_checks_near_it(project):

@@ -233,6 +233,25 @@ def test_each_way_of_reaching_code_is_followed(shared, use):
     assert outcome(app, edited(app, "BUG", "OTHER")) == {"One"}
 
 
+def test_a_closure_over_an_enums_cases_runs_that_enums_members():
+    app = {
+        "A.swift": """
+            enum A { var name: String { "first" } }
+            enum B { var name: String { "second" }; var size: Int { 3 } }
+            struct One: View { var body: some View {
+                ForEach(A.allCases, id: \\.self) { a in Text(a.name) }.navigationTitle("1")
+                Text(A.allCases.map { $0.name + others.map { $0.size } })
+            } }""".replace("; ", "\n")
+    }
+    assert outcome(app, edited(app, "first", "1st")) == {"One"}
+    assert outcome(app, edited(app, "second", "2nd")) == set()
+    assert outcome(app, edited(app, "3", "4")) == {"One"}
+
+
+def test_with_no_screens_nothing_is_taken_for_unused():
+    assert "no screen was found" in outcome({}, {"A.swift": "let a = 1"})
+
+
 def test_a_package_does_not_see_the_apps_members():
     app = {
         "Kit/Package.swift": "",

@@ -19,16 +19,6 @@ from checkfarm_client.impact.outlines import Declaration, Outline, Phrase, Use, 
 # Anything larger is generated, or is data.
 MAX_SOURCE_BYTES = 2**20
 
-_READERS = (
-    "outlines",
-    "scripts",
-    "sources",
-    "storyboards",
-    "swift",
-    "swift_code",
-    "swift_types",
-    "syntax",
-)
 _GRAMMARS = ("tree-sitter-swift", "tree-sitter-javascript", "tree-sitter-typescript")
 _TYPE_NAME = re.compile(rb"\b[A-Z]\w+")
 
@@ -130,5 +120,5 @@ def _declaration(
 @cache
 def _version() -> str:
     """Changes with the code that makes outlines, so that none outlives it."""
-    code = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _READERS)
+    code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
     return hashlib.sha256(code + " ".join(map(version, _GRAMMARS)).encode()).hexdigest()

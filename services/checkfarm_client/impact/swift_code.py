@@ -5,10 +5,18 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from checkfarm_client.impact.outlines import ANY_TYPE, ANY_VALUE, HOLE, Phrase, Place, Role, Use
+from checkfarm_client.impact.swift_expressions import (
+    STRINGS,
+    call_parts,
+    closure_parameters,
+    first_text,
+    last_name,
+    receiver,
+    tail,
+)
 from checkfarm_client.impact.swift_types import name_of_type, type_of
 from checkfarm_client.impact.syntax import COMMENTS, code_children, text_of, unescape
 
-_STRINGS = frozenset({"line_string_literal", "multi_line_string_literal", "raw_string_literal"})
 _CALLS = frozenset({"call_expression", "constructor_expression"})
 _BRANCHES = frozenset({"if_statement", "switch_statement", "switch_entry"})
 _SHELLS = frozenset(
@@ -72,6 +80,8 @@ class CodeReader:
         self._phrases: list[Phrase] = []
         # Each local's type, or nothing where that is not written, or is not always the same.
         self._locals: dict[str, str] = {}
+        # The parameter of the closure being read, when that goes through an enum's cases.
+        self._cases: dict[str, str] = {}
 
     @property
     def uses(self) -> tuple[Use, ...]:
@@ -82,7 +92,7 @@ class CodeReader:
         first, dot, rest = use.on.partition(".")
         if (type_name := self._locals.get(first)) is None:
             return use
-        return use._replace(on=f"={_tail(type_name)}{dot}{rest}" if type_name else ANY_VALUE)
+        return use._replace(on=f"={tail(type_name)}{dot}{rest}" if type_name else ANY_VALUE)
 
     def _bind(self, name: Node, binder: Node) -> None:
         type_name = ""
@@ -92,6 +102,8 @@ class CodeReader:
             is_variable = binder.parent.type == "property_declaration"
             type_name = type_of(binder.parent) if is_variable else ""
         local = text_of(name).strip("`$")
+        if binder.type != "lambda_parameter":
+            self._cases.pop(local, None)
         self._locals[local] = type_name if self._locals.get(local, type_name) == type_name else ""
 
     @property
@@ -114,12 +126,14 @@ class CodeReader:
             self._member(node, spot, spot)
         elif kind == "user_type":
             self._type(node, spot.aside)
-        elif kind in _STRINGS:
+        elif kind in STRINGS:
             self._string(node, spot.aside)
         elif kind == "statements":
             self._statements(node, spot)
         elif kind == "prefix_expression" and node.children[0].type == ".":
             self._implied(node.children[-1], spot.aside)
+        elif kind == "lambda_literal":
+            self._closure(node, spot)
         elif kind == "assignment":
             self._assignment(node, spot.aside)
         elif kind not in _SKIPPED:
@@ -139,6 +153,18 @@ class CodeReader:
                 self.read(child, inner)
             if kind.endswith("_statement"):
                 binds = child.type == "value_binding_pattern"
+
+    def _closure(self, node: Node, spot: Spot) -> None:
+        outer, (parameters, enum) = self._cases, closure_parameters(node)
+        self._cases = {name: each for name, each in outer.items() if name not in ("0", *parameters)}
+        if enum and len(parameters) <= 1:
+            self._cases[parameters[0] if parameters else "0"] = enum
+        self._other(node, node.type, spot)
+        self._cases = outer
+
+    def _on(self, target: Node) -> str:
+        first, dot, rest = (on := receiver(target)).partition(".")
+        return f"={self._cases[first]}{dot}{rest}" if first in self._cases else on
 
     def _use(self, name: str, on: str, spot: Spot, labels: str = "") -> None:
         name = name.strip("`$")
@@ -165,8 +191,8 @@ class CodeReader:
         self.read(node, spot)
 
     def _member(self, node: Node, spot: Spot, of_target: Spot, labels: str = "") -> None:
-        target, name = node.children[0], _last_name(node)
-        on = _receiver(target)
+        target, name = node.children[0], last_name(node)
+        on = self._on(target)
         self._use(name, on, spot.aside if target.type in _CALLS else spot, labels)
         # A type that only holds the name is not thereby made or shown.
         if not (target.type == "simple_identifier" and on[:1].isupper()):
@@ -185,7 +211,7 @@ class CodeReader:
     def _assignment(self, node: Node, spot: Spot) -> None:
         target, value = node.named_children[0], node.named_children[-1]
         written = text_of(target).removeprefix("self.")
-        role = _ASSIGNED.get(written) or ("id" if _ASSIGNED.get(_tail(written)) == "id" else None)
+        role = _ASSIGNED.get(written) or ("id" if _ASSIGNED.get(tail(written)) == "id" else None)
         self.read(target, spot)
         self.read(value, spot._replace(role=role) if role else spot)
 
@@ -206,8 +232,8 @@ class CodeReader:
 
     def _call(self, node: Node, spot: Spot) -> None:
         callee, suffix = node.children[0], node.children[-1]
-        arguments, closures = _parts(suffix)
-        name = _last_name(callee)
+        arguments, closures = call_parts(suffix)
+        name = last_name(callee)
         if callee.type == "navigation_expression":
             labels = " ".join(key for key, _ in arguments if key)
             self._member(callee, spot, self._modified(name, closures, spot), labels)
@@ -217,7 +243,7 @@ class CodeReader:
             self.read(callee, spot)
         if not name and callee.type in _CALLS:
             # The grammar may give a trailing closure a call of its own.
-            name = _last_name(callee.children[0])
+            name = last_name(callee.children[0])
         for between in node.children[1:-1]:
             self.read(between, spot.aside)
         if suffix.has_error:
@@ -241,12 +267,12 @@ class CodeReader:
         role = None if key else _ROLES.get(call)
         aside = spot.aside._replace(role=role) if role else spot.aside
         if key in ("", "verbatim") and (role or call in _LABELLED or call.endswith("Button")):
-            if value.type in _STRINGS:
+            if value.type in STRINGS:
                 self._string(value, aside._replace(sure=spot.sure))
                 return
             role = "page" if role == "title" and spot.away else role or "text"
-            if name := _last_name(value):
-                on = _receiver(value.children[0]) if value.child_count else ""
+            if name := last_name(value):
+                on = self._on(value.children[0]) if value.child_count else ""
                 self._uses[Use(name, on, sure=spot.sure, role=role)] = None
             elif role in ("title", "page"):
                 self._phrases.append(Phrase(HOLE, role))
@@ -256,7 +282,7 @@ class CodeReader:
 
     def _modified(self, modifier: str, closures: list[tuple[str, Node]], spot: Spot) -> Spot:
         if modifier == "tabItem" and closures:
-            return spot._replace(place="tab", sure=False, label=_first_text(closures[0][1]))
+            return spot._replace(place="tab", sure=False, label=first_text(closures[0][1]))
         return spot._replace(sure=False) if modifier in _HIDING else spot
 
     def _label(
@@ -271,7 +297,7 @@ class CodeReader:
         labels = [given.get(""), dict(closures).get("label")]
         if closures and given.keys() & {"destination", "action"}:
             labels.append(closures[0][1])
-        label = next((_first_text(node) for node in labels if node), "")
+        label = next((first_text(node) for node in labels if node), "")
         if name == "Button" and (action := given.get("action") or dict(closures).get("")):
             done = "".join(text_of(action).split()).strip("{}")
             flag_name = done.removesuffix("=true").removesuffix(".toggle()")
@@ -291,57 +317,3 @@ class CodeReader:
         if is_wrapper and name[:1].isupper() and name != "ForEach":
             return spot
         return spot.aside
-
-
-def _parts(suffix: Node) -> tuple[list[tuple[str, Node]], list[tuple[str, Node]]]:
-    """A call's arguments and trailing closures, each with its label."""
-    arguments, closures, key = [], [], ""
-    for child in suffix.named_children:
-        if child.type == "value_arguments":
-            for argument in code_children(child):
-                values = code_children(argument)
-                is_labelled = bool(values) and values[0].type == "value_argument_label"
-                label = text_of(values[0]) if is_labelled else ""
-                arguments += [(label, value) for value in values[is_labelled:]]
-        elif child.type == "simple_identifier":
-            key = text_of(child)
-        else:
-            closures.append((key, child))
-    return arguments, closures
-
-
-def _tail(dotted: str) -> str:
-    return dotted.rpartition(".")[2]
-
-
-def _last_name(node: Node) -> str:
-    if node.type == "navigation_expression":
-        return text_of(node.children[-1].children[-1] if node.children[-1].child_count else None)
-    if node.type == "user_type":
-        return _tail(text_of(node).partition("<")[0])
-    return text_of(node) if node.type == "simple_identifier" else ""
-
-
-def _receiver(target: Node) -> str:
-    if target.type == "self_expression":
-        return "self"
-    if target.type == "simple_identifier":
-        return text_of(target).strip("`$") or ANY_VALUE
-    if target.type == "navigation_expression":
-        on, name = _receiver(target.children[0]), _last_name(target).strip("`$")
-        return f"{on}.{name}" if name and on not in (ANY_VALUE, ANY_TYPE) else ANY_VALUE
-    is_type = target.type == "call_expression" and _last_name(target.children[0]) == "type"
-    return ANY_TYPE if is_type else ANY_VALUE
-
-
-def _first_text(node: Node) -> str:
-    """The first string in it, unless that is partly filled in."""
-    pending = [node]
-    while pending:
-        each = pending.pop()
-        if each.type in _STRINGS:
-            parts = each.named_children
-            return text_of(parts[0]) if [p.type for p in parts] == ["line_str_text"] else ""
-        if not text_of(each).startswith(("system", "Image", "let ")):
-            pending += reversed(each.named_children)
-    return ""

@@ -115,6 +115,8 @@ class _Tracer:
         shown_before = _shown([*kept, *was], Texts([*texts_before, *shared]))
         self._trace.added, self._trace.removed = shown - shown_before, shown_before - shown
         for path, found in changed.items():
+            if not app.screens:
+                self._give_up(path, "changed, and no screen was found in the sources")
             self._follow(app, path, self._with_presenters(app, found))
         if keys or notes:
             self._follow_strings(app, _Literals([*now, *was]), keys, notes)
