@@ -12,7 +12,9 @@ from checkfarm.cli import run
 from checkfarm.pull_requests import PullRequest, conclude, saved_plan, start
 from checkfarm_api.settings import LabSettings
 from checkfarm_client import Lab
+from checkfarm_client.folder import ProjectFolder
 from checkfarm_client.impact.selecting import ChangedScreen, Impact, Pick
+from checkfarm_client.pr.drafts import write_drafts
 from checkfarm_client.pr.planning import project_root
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.results import Snapshot
@@ -21,7 +23,7 @@ from checkfarm_virtual import write_sample_app
 from tests.api.support import ADMIN, FAILED, WORKER, check, device, recording, serving, sha
 from tests.e2e.support import write_files
 from tests.pr.github import FORK, job_env
-from tests.pr.support import commit, edit, git, sample_repository
+from tests.pr.support import commit, copy_sample, edit, git, sample_repository
 
 ONCE = SuiteOptions(retries=0)
 ABOUT = ChangedScreen("AboutView", (), "About", route=('Tap "Settings"', 'Tap "About"'))
@@ -217,3 +219,31 @@ def test_a_repository_with_several_projects_must_name_one(tmp_path):
     with pytest.raises(CheckfarmError, match="several projects: apps/a, apps/b"):
         project_root(tmp_path)
     assert project_root(tmp_path / "apps/a/.mobster/checks") == tmp_path / "apps/a"
+
+
+def test_at_most_three_valid_drafts_and_those_that_can_run_first(tmp_path):
+    folder = ProjectFolder.find([copy_sample(tmp_path / "app")])
+    start = next(each for each in folder.load()[0].checks if each.stem == "reminder")
+    screens = [
+        ChangedScreen("LostView", (), "Lost"),
+        ChangedScreen("LostTooView", (), "Lost too"),
+        ChangedScreen("BlankView", (), texts=("${PRICE}",), route=()),
+        ChangedScreen("LongView", (), "Long", route=("Tap " + "x" * 600,)),
+        ChangedScreen(
+            "../FAQ2View", (), "no", ("/a/", "faq"), ("1.10", "a: b"), ("Go back",), start
+        ),
+        ABOUT,
+    ]
+    drafts = write_drafts(folder, screens)
+    assert [(d.file.rpartition("/")[2], bool(d.not_run)) for d in drafts] == [
+        ("faq2.yaml", False),
+        ("about.yaml", False),
+        ("lost.yaml", True),
+    ]
+    check = ProjectFolder(folder.root, (drafts[0].file,)).load()[0].checks[0].check
+    assert [each.text or each.visible.id for each in check.expect] == [
+        *(("no",), ("1.10",), ("a: b",)),
+        "faq",
+    ]
+    assert (check.launch.args, check.steps) == (("-SkipOnboarding", "YES"), ("Go back",))
+    assert len(list((folder.root / ".mobster/drafts/pr").glob("*.yaml"))) == 3

@@ -21,14 +21,18 @@ _MOST_OF_A_KIND = 3
 _HEADER = (
     f"# A draft, which `checkfarm pr` may overwrite. To keep it, move it to {CHECKS_FOLDER}.\n"
 )
-_NO_ROUTE = "No way to this screen is known. Add the steps that reach it."
+# What a route assumes of the check that it was seen in. Its fixtures are in these.
+_STARTING_KEYS = (
+    *("app", "device", "runtime", "reset", "launch", "seed", "dialogs"),
+    *("account", "locks", "needs", "repeatable"),
+)
 
 
 def write_drafts(folder: ProjectFolder, screens: Sequence[ChangedScreen]) -> list[Draft]:
     """Those that can run come first. A screen with nothing to expect gets none."""
     drafts: dict[str, Draft] = {}
     app = _usual_app(folder) if screens else None
-    for screen in sorted(screens, key=lambda screen: screen.route is None):
+    for screen in sorted(screens, key=lambda screen: bool(_obstacle(screen))):
         if app is None or len(drafts) == MOST_DRAFTS:
             break
         file = f"{_FOLDER}/{_stem(screen.name)}.yaml"
@@ -41,13 +45,22 @@ def write_drafts(folder: ProjectFolder, screens: Sequence[ChangedScreen]) -> lis
         except InvalidFiles:
             (folder.root / file).unlink()
             continue
-        not_run = _NO_ROUTE if screen.route is None else ""
-        drafts[file] = Draft(screen=screen.name, file=file, text=text, not_run=not_run)
+        drafts[file] = Draft(screen=screen.name, file=file, text=text, not_run=_obstacle(screen))
     return list(drafts.values())
 
 
-def _usual_app(folder: ProjectFolder) -> App:
-    return Counter(loaded.check.app for loaded in folder.load()[0].checks).most_common(1)[0][0]
+def _obstacle(screen: ChangedScreen) -> str:
+    if screen.route is None:
+        return "No way to this screen is known. Add the steps that reach it."
+    if screen.route and screen.start and not screen.start.check.repeatable:
+        return "Its steps come from a check that says `repeatable: false`."
+    return ""
+
+
+def _usual_app(folder: ProjectFolder) -> App | None:
+    """The screens are an iOS app's, never a web app's."""
+    apps = Counter(each.check.app for each in folder.load()[0].checks if not each.check.app.url)
+    return apps.most_common(1)[0][0] if apps else None
 
 
 def _stem(name: str) -> str:
@@ -67,12 +80,14 @@ def _text(screen: ChangedScreen, app: App) -> str | None:
     expect += [{"visible": {"id": name}} for name in usable(screen.ids)]
     if not expect:
         return None
+    start = screen.start.check.as_written() if screen.start else {}
     check = {
         "version": 1,
         "name": shorten(f"{screen.name} shows what it should".replace("${", ""), 120),
-        "app": app.model_dump(exclude_none=True),
+        "app": app.as_written(),
+        **{key: start[key] for key in _STARTING_KEYS if key in start},
         **({"steps": list(screen.route)} if screen.route else {}),
         "expect": expect,
     }
-    header = _HEADER + (f"# {_NO_ROUTE}\n" if screen.route is None else "")
+    header = _HEADER + (f"# {obstacle}\n" if (obstacle := _obstacle(screen)) else "")
     return header + yaml.safe_dump(check, sort_keys=False, allow_unicode=True, width=200)
