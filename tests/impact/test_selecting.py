@@ -9,6 +9,9 @@ from checkfarm.embedded import embedded_lab
 from checkfarm_client.folder import ProjectFolder
 from checkfarm_client.impact.diffing import diff_from, diff_of
 from checkfarm_client.impact.selecting import select
+from checkfarm_client.impact.sources import Checkout, Outlines
+from checkfarm_client.impact.tracing import trace
+from checkfarm_client.impact.visits import Recogniser
 from tests.impact.pantry import record
 from tests.pr.support import commit, copy_sample, edit, git, xcode_env
 
@@ -100,6 +103,13 @@ def test_the_checks_that_visit_a_changed_screen_are_picked(project, change, pick
         picked, reason
     )
     assert (impact.uncovered, impact.untraced, impact.total) == ((), (), 5)
+
+
+def test_a_screen_has_the_words_of_its_modifiers(project):
+    project.edit("AboutView.swift", "32", "30")
+    changes = diff_from(project.root, "HEAD").changes
+    app = trace(changes, Checkout(project.root.parents[1]), Outlines()).app
+    assert Recogniser(app).showing("error") == {("AddItemView", ""), ("EditItemView", "")}
 
 
 def test_a_comment_and_a_build_pick_nothing(project):

@@ -139,9 +139,10 @@ class AppMap:
                 yield phrase._replace(role="page") if is_borrowed else phrase
             for target, use in self._parts(key):
                 # A model's `init` may name any data, wherever that is shown.
-                if use.vague or not (use.name or key in self._views):
+                if use.vague or not (use.name or use.sure or key in self._views):
                     continue
                 is_near = target[0] == screen[0] or target in self._views
+                is_near = is_near or "ViewModifier" in self._types.ancestors(target[0])
                 is_near = is_near or (not distances[key] and "builds" in self.nodes[target].traits)
                 distance = 0 if is_near else distances[key] + 1
                 if distance < distances.get(target, _FURTHEST_WORDS + 1):
