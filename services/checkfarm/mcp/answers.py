@@ -8,6 +8,13 @@ from typing import Any
 from checkfarm_core.text import shorten
 
 _MOST_CHARACTERS = 6000
+# By exit code.
+NEXT_STEPS = {
+    0: "",
+    1: "Mend the app, and run again. Without `pr`, build it first; `failed` runs only these.",
+    2: "Nothing failed, but this is no pass. Settle what needs review, and run again.",
+    3: "This says nothing about the app yet. Remove the cause above, and run again.",
+}
 
 
 @dataclass(frozen=True)

@@ -133,9 +133,11 @@ class _Check:
     def _build(self, diff: Diff, checks: list[Path]) -> tuple[Path | None, list[str]]:
         """The new build, or else what is wrong with those that the checks name."""
         root, loaded = self.watch.root, ProjectFolder.find(checks).load()[0].checks
-        if not any(each.check.app.bundle or each.check.app.path for each in loaded):
+        if not (apps := [each.check.app for each in loaded if not each.check.app.url]):
             return None, []
         try:
+            if len({app.bundle for app in apps} - {None}) > 1:
+                raise CannotBuild("The checks are for several apps.")
             return build_app(root, scheme=self.context.scheme), []
         except CannotBuild as error:
             edited = {*self.watch.noted, *(diff.top / change.path for change in diff.changes)}

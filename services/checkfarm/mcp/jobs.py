@@ -11,10 +11,12 @@ from pathlib import Path
 
 from checkfarm import environment
 from checkfarm.mcp.answers import Answer
+from checkfarm.output import printable
 from checkfarm.progress import standing
 from checkfarm_client import Lab
 from checkfarm_client.suites import PreparedSuite, results_folder
 from checkfarm_core.errors import CheckfarmError
+from checkfarm_core.text import shorten
 from checkfarm_core.wire.suites import Suite, new_suite_id
 
 _MOST_KEPT = 100
@@ -29,6 +31,9 @@ class Job:
         self.stage = "It is getting ready."
         self._suite: Suite | None = None
         self._closing = closing
+
+    def tell(self, stage: str) -> None:
+        self.stage = shorten(printable(stage.strip()), 200)
 
     def submit(self, lab: Lab, prepared: PreparedSuite) -> None:
         results_folder(prepared.root)

@@ -10,11 +10,13 @@ from checkfarm import environment, reproducing
 from checkfarm.commands.schedule import schedules_of, show_schedules
 from checkfarm.labs import lab_for
 from checkfarm.mcp import arguments
-from checkfarm.mcp.answers import Answer, told
+from checkfarm.mcp.answers import NEXT_STEPS, Answer, told
 from checkfarm.mcp.context import Context
 from checkfarm.mcp.jobs import Job, remember_root, root_of
+from checkfarm.mcp.pull_requests import pull_request_answer, start_pull_request
 from checkfarm.opening import open_lab
 from checkfarm.output import Transcript, printable
+from checkfarm.pull_requests import saved_plan
 from checkfarm.running import collect
 from checkfarm_client import Lab, LabRefused
 from checkfarm_client.failures import Failure, failures_in
@@ -26,17 +28,12 @@ from checkfarm_core.wire.suites import SuiteOptions
 
 _MOST_FAILURES = 10
 _REPRO_PLAN = "repro-plan.json"
-_NEXT = {
-    0: "",
-    1: "Mend the app, build it, and call run_tests with `failed`: true.",
-    2: "Nothing failed, but this is no pass. Settle what needs review, and run again.",
-    3: "This says nothing about the app yet. Remove the cause above, and run again.",
-}
 
 
 def run_tests(context: Context, given: arguments.RunTests) -> Answer:
     def start() -> Job:
-        context.require_allowed(given.device, given.testflight)
+        if given.pr:
+            return start_pull_request(context, given)
         place = context.place(given.path)
         sims = given.sims or context.sims
         options = SuiteOptions(
@@ -128,6 +125,8 @@ def _start_suite(context: Context, selection: Selection) -> Job:
 def _resume(context: Context, suite_id: str, path: str | None) -> Job:
     def work(job: Job) -> Answer:
         root = root_of(suite_id) or nearest_root(context.place(path))
+        if (plan := saved_plan(root, suite_id)) and not plan.submitted:
+            return pull_request_answer(None, root, suite_id)
         with open_lab([root]) as (lab, _):
             try:
                 lab.suite(suite_id)
@@ -146,6 +145,8 @@ def _resume(context: Context, suite_id: str, path: str | None) -> Job:
 def _finish(job: Job, lab: Lab, root: Path) -> Answer:
     """What a suite was started for is told by the files that it left, in any process."""
     job.follow(lab)
+    if saved_plan(root, job.id):
+        return pull_request_answer(lab, root, job.id)
     said = Transcript()
     ran = collect(lab, root, job.id, said)
     if (plan := ran.reports.results.with_name(_REPRO_PLAN)).exists():
@@ -174,7 +175,7 @@ def _finish(job: Job, lab: Lab, root: Path) -> Answer:
     }
     heading = f"Suite {job.id} finished with exit code {ran.exit_code}."
     paths = f"Report: {ran.reports.html}\nJUnit: {ran.reports.junit}"
-    return Answer(told([heading, *said.lines, *lines], paths, _NEXT[ran.exit_code]), document)
+    return Answer(told([heading, *said.lines, *lines], paths, NEXT_STEPS[ran.exit_code]), document)
 
 
 def _entry(failure: Failure) -> dict[str, Any]:

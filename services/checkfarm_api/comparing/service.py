@@ -13,7 +13,7 @@ from checkfarm_core.wire.comparing import SuiteComparison
 
 MOST_CASES = 100
 # These decide when a task runs, and not what it finds.
-_INDIFFERENT = {"drafts", "parallel", "priority", "supersede", "video"}
+_INDIFFERENT = {"drafts", "parallel", "priority", "simulators_only", "supersede", "video"}
 _VERDICTS = {0: Verdict.PASSED, 1: Verdict.FAILED, 2: Verdict.NEEDS_REVIEW}
 
 

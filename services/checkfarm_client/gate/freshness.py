@@ -10,7 +10,7 @@ from checkfarm_core.checks.project import FOLDER
 def stale_builds(root: Path, checks: Sequence[CheckFile], edited: Iterable[Path]) -> list[str]:
     """A sentence for each build that may be older than an edit."""
     apps = (each.check.app for each in checks)
-    paths = dict.fromkeys(app.path for app in apps if app.path or app.bundle)
+    paths = dict.fromkeys(app.path for app in apps if not app.url)
     outputs = [root / FOLDER, *(root / path for path in paths if path)]
     sources = [f for f in edited if f.suffix != ".md" and not any(map(f.is_relative_to, outputs))]
     if not sources:
