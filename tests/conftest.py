@@ -1,6 +1,7 @@
 """Real Postgres, Redis and S3: started once for a run, and only if a test asks for them."""
 
 import contextlib
+import functools
 import gc
 import os
 import tempfile
@@ -47,18 +48,31 @@ def new_lab_env(services):
     import psycopg
     import redis
 
+    from checkfarm_api.settings import LabSettings
+    from checkfarm_api.store.migrate import migrated
+
     database, broker = services["CHECKFARM_DATABASE_URL"], services["CHECKFARM_BROKER_URL"]
 
     def execute(statement):
         with psycopg.connect(database.replace("+psycopg", ""), autocommit=True) as connection:
             connection.execute(statement)
 
+    @functools.cache
+    def template():
+        name = f"template{uuid.uuid4().hex}"
+        execute(f"CREATE DATABASE {name}")
+        with tempfile.TemporaryDirectory() as home:
+            url = f"{database.rpartition('/')[0]}/{name}"
+            with migrated(LabSettings(home=home, database_url=url)):
+                return name
+
     @contextlib.contextmanager
-    def fresh():
+    def fresh(with_tables=False):
+        """Copying the tables takes a fraction of migrating."""
         name = f"test{uuid.uuid4().hex}"
         with redis.Redis.from_url(broker) as client:
             number = client.incr("databases-taken")
-        execute(f"CREATE DATABASE {name}")
+        execute(f"CREATE DATABASE {name}" + (f" TEMPLATE {template()}" if with_tables else ""))
         try:
             yield services | {
                 "CHECKFARM_DATABASE_URL": f"{database.rpartition('/')[0]}/{name}",
@@ -72,7 +86,7 @@ def new_lab_env(services):
 
 
 @pytest.fixture
-def lab_env(new_lab_env):
+def lab_env(new_lab_env, request):
     """The variables of a new database, Redis database and bucket. The bucket is not made yet."""
-    with new_lab_env() as variables:
+    with new_lab_env(with_tables="lab" in request.fixturenames) as variables:
         yield variables

@@ -1,5 +1,6 @@
 """The `checkfarm` command. A command imports its heavy parts when it runs."""
 
+import gc
 import os
 import sys
 import traceback
@@ -148,6 +149,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    # By default a command spends much of its start collecting among the modules that it imports.
+    gc.set_threshold(10_000)
     # Celery would obey these, which belong to some other application.
     for name in [name for name in os.environ if name.startswith(("CELERY_", "DJANGO_SETTINGS"))]:
         del os.environ[name]

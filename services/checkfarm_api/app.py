@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
 from fastapi import Depends, FastAPI
 
@@ -78,12 +79,10 @@ def create_app(settings: LabSettings) -> FastAPI:
         title="checkfarm",
         version=release(),
         lifespan=lifespan,
-        dependencies=[Depends(logging_its_ids)],
         openapi_url="/api/v1/openapi.json",
         # FastAPI's pages load their scripts from another host.
         docs_url=None,
         redoc_url=None,
-        responses={"4XX": {"model": ProblemDetails}, "5XX": {"model": ProblemDetails}},
     )
     app.state.lab, app.state.broker = lab, broker
     app.state.readiness = health.Readiness(lab, broker)
@@ -96,6 +95,19 @@ def create_app(settings: LabSettings) -> FastAPI:
     app.add_middleware(Versions)
     app.add_middleware(metrics.Latency, app.state.metrics)
     send_errors_as_problems(app)
+    app.router.routes += _routed().router.routes
+    app.state.tabs = _routed().state.tabs
+    return app
+
+
+@cache
+def _routed() -> FastAPI:
+    """Routes hold no state and are slow to build, so the labs of one process share them."""
+    app = FastAPI(
+        openapi_url=None,
+        dependencies=[Depends(logging_its_ids)],
+        responses={"4XX": {"model": ProblemDetails}, "5XX": {"model": ProblemDetails}},
+    )
     app.include_router(health.router)
     app.include_router(metrics.router)
     for access in (projects, tokens, audit):

@@ -5,9 +5,12 @@ import io
 import plistlib
 import socket
 import tarfile
+import tempfile
 import threading
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
+from pathlib import Path
 
 import httpx
 import uvicorn
@@ -15,7 +18,9 @@ from sqlalchemy import select, update
 
 from checkfarm_api.app import create_app
 from checkfarm_api.dispatch.dispatcher import Dispatcher
+from checkfarm_api.settings import LabSettings
 from checkfarm_api.store.database import now
+from checkfarm_api.store.migrate import migrated
 from checkfarm_api.store.tables.suites import AttemptRow, OfferRow
 from checkfarm_api.store.tables.workers import DeviceRow
 from checkfarm_api.tokens.service import issue_token
@@ -91,8 +96,20 @@ def refusal(response, status=422):
     return response.json()["detail"]
 
 
+@cache
+def _new_database():
+    with tempfile.TemporaryDirectory() as home:
+        with migrated(LabSettings(home=home, database_url=None)):
+            pass
+        return Path(home, "checkfarm.db").read_bytes()
+
+
 @contextmanager
 def serving(settings):
+    if not (settings.database_url or (file := settings.home / "checkfarm.db").exists()):
+        # A copy takes a fraction of migrating.
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.write_bytes(_new_database())
     app = create_app(settings)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.support import ROOT
+from tests.e2e.support import LOCALES, ROOT, SIMULATORS
 
 pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("installs")]
 
@@ -36,10 +36,13 @@ def checkout(tmp_path):
 
 @pytest.fixture(scope="module")
 def install(tmp_path_factory):
-    """Both tests need the same dependencies, so only checkfarm itself is installed anew."""
+    """pip installs checkfarm anew for each test. uv has put its dependencies there, if it could."""
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", folder)
-    pip = (sys.executable, "-m", "pip", "--python", folder / "bin/python")
+    python = ("--python", folder / "bin/python")
+    uv = (sys.executable, "-m", "uv", "pip", "install", *python)
+    subprocess.run([*uv, "--requirements", ROOT / "pyproject.toml"], capture_output=True)
+    pip = (sys.executable, "-m", "pip", *python)
 
     def install(requirement):
         run(*pip, "uninstall", "--yes", "checkfarm")
@@ -49,15 +52,15 @@ def install(tmp_path_factory):
     return install
 
 
-def assert_demo_runs(shell, checkfarm):
+def assert_demo_runs(shell, checkfarm, models, locales):
     shown = shell.start("demo", program=checkfarm).exits(0).stdout
     recording, replay, buggy = shown.split("/3  ")[1:]
     assert "recorded" in recording
     assert "replayed" in replay
     assert "recorded" not in replay
     assert "FAILED" in buggy
-    for model in ("iPhone 17 Pro", "iPhone SE (3rd generation)"):
-        for locale in ("en", "de", "ar"):
+    for model in models:
+        for locale in locales:
             assert f"{model} · iOS 26.4 (virtual) · {locale}" in replay
     report = Path(shown.splitlines()[-1].removeprefix("Report: "))
     assert report.is_relative_to((shell.folder / "checkfarm-demo").resolve())
@@ -71,16 +74,17 @@ def test_the_wheel_runs_the_demo(checkout, install, shell, tmp_path):
     assert all(name.startswith("checkfarm") for name in zipfile.ZipFile(wheel).namelist())
     checkfarm = install(wheel)
     shutil.rmtree(checkout)
-    assert_demo_runs(shell, checkfarm)
+    assert_demo_runs(shell, checkfarm, SIMULATORS, LOCALES)
 
     env = {"CHECKFARM_BROKER_URL": "redis://127.0.0.1:0/0"}
     shell.start("server", program=checkfarm, env=env).exits(3).says("`server` extra")
 
 
 def test_an_install_from_git_runs_the_demo(checkout, install, shell):
+    (checkout / "examples/pantry/.mobster/matrix.yaml").write_text("locales: [en]")
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.test")
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "All"]):
         run("git", *identity, *arguments, cwd=checkout)
     checkfarm = install(f"git+{checkout.as_uri()}")
     shutil.rmtree(checkout)
-    assert_demo_runs(shell, checkfarm)
+    assert_demo_runs(shell, checkfarm, SIMULATORS[:1], ["en"])
