@@ -2,8 +2,10 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 JOBS ?= 4
+# Otherwise each process compiles every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test servers pytest lint bench bench-lab
+.PHONY: demo test servers pytest lint reference bench bench-lab
 
 demo: .venv/has-checkfarm
 	$(BIN)/checkfarm demo
@@ -25,6 +27,10 @@ lint: .venv/has-tools
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The generated pages and interface snapshots in docs/. It refuses a change that breaks a caller.
+reference: .venv/has-tools
+	$(BIN)/python -m infra.reference
 
 # SIMILO names a folder that holds similo.jsonl, and SWIFT_APP a clone of an app: see docs/benchmarks.md.
 bench: .venv/has-tools
@@ -62,6 +68,9 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
+# uv takes a tenth of pip's time. It reads none of pip's settings, so pip is there to fall back on.
 .venv/has-tools: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]' \
+		|| $(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ .venv/has-checkfarm

@@ -12,34 +12,88 @@ class LabSettings(BaseSettings):
     )
 
     home: Path = Path("~/.checkfarm")
-    database_url: str | None = Field(default=None, repr=False)
-    broker_url: str = Field(default="memory://", repr=False)
-    blob_url: str | None = None
-    # The S3 endpoint as workers reach it: a signed URL holds the host that signed it.
-    blob_public_url: str | None = None
-    # The lab as people's browsers reach it, for the links that it gives out.
-    public_url: str | None = Field(default=None, pattern=r"^https?://[^/\s?#@]+/?$")
-    lease_seconds: float = Field(default=30, gt=0, le=3600)
-    # How long a task may be queued, and how long while no online worker offers its device.
-    queue_seconds: float = Field(default=6 * 3600, gt=0, le=30 * 86400)
-    no_device_seconds: float = Field(default=600, gt=0, le=30 * 86400)
-    # After a lost lease, until its device, locks and accounts pass on. It must outlast a worker's
-    # longest request to WebDriverAgent or to a backend.
-    grace_seconds: float = Field(default=120, ge=0, le=86400)
-    # What an attempt may take beyond its steps: a download, a WebDriverAgent build and a boot.
-    setup_seconds: float = Field(default=1800, ge=0, le=86400)
-    # What dispatch reckons a simulator's boot to cost.
-    boot_seconds: float = Field(default=50, gt=0, le=3600)
-    # For a project that sets none of its own.
-    retention_days: int = Field(default=30, ge=1, le=36_500)
-    # For each token, in each API process.
-    requests_per_second: float = Field(default=100, gt=0, le=10**6)
-    secret_key: str | None = Field(default=None, repr=False)
-    # Fixed lab-wide tokens. They are never stored.
-    admin_token: str | None = Field(default=None, repr=False)
-    worker_token: str | None = Field(default=None, repr=False)
-    # Who the fixed admin token is said to be, when it settles a heal.
-    admin_name: str = "the fixed admin token"
+    broker_url: str = Field(
+        default="memory://", repr=False, description="Required: `redis://:PASSWORD@HOST:6379/0`"
+    )
+    database_url: str | None = Field(
+        default=None,
+        repr=False,
+        description="`postgresql://USER:PASSWORD@HOST/NAME`. With none, SQLite in the home.",
+    )
+    blob_url: str | None = Field(
+        default=None,
+        description="A folder, or `s3://BUCKET[/PREFIX]` with the usual `AWS_*` variables. "
+        "With none, a folder in the home.",
+    )
+    blob_public_url: str | None = Field(
+        default=None,
+        description="The S3 endpoint as workers reach it, if not as the API does. "
+        "A signed URL holds the host that it was signed for.",
+    )
+    public_url: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^/\s?#@]+/?$",
+        description="The lab as browsers reach it, like `https://lab.example.com`. A suite's "
+        "`url` starts with it, and notifications have links only when it is set.",
+    )
+    secret_key: str | None = Field(
+        default=None,
+        repr=False,
+        description="Encrypts secrets. Every API process needs the same one. "
+        "With none, one is made in the home.",
+    )
+    lease_seconds: float = Field(
+        default=30, gt=0, le=3600, description="How long a silent worker keeps an attempt"
+    )
+    queue_seconds: float = Field(
+        default=6 * 3600,
+        gt=0,
+        le=30 * 86400,
+        description="How long a task waits, before it is `couldnt_run`, class `busy`",
+    )
+    no_device_seconds: float = Field(
+        default=600,
+        gt=0,
+        le=30 * 86400,
+        description="The same, while no online worker offers its device",
+    )
+    grace_seconds: float = Field(
+        default=120,
+        ge=0,
+        le=86400,
+        description="After a lost lease, until its device, locks and accounts pass on. It must "
+        "outlast a worker's longest request to WebDriverAgent or to a backend.",
+    )
+    setup_seconds: float = Field(
+        default=1800,
+        ge=0,
+        le=86400,
+        description="What an attempt may take beyond its steps: a download, a WebDriverAgent "
+        "build and a boot",
+    )
+    boot_seconds: float = Field(
+        default=50, gt=0, le=3600, description="What dispatch reckons a simulator's boot to cost"
+    )
+    retention_days: int = Field(
+        default=30,
+        ge=1,
+        le=36_500,
+        description="How long frames and builds are kept, for a project that does not say",
+    )
+    requests_per_second: float = Field(
+        default=100,
+        gt=0,
+        le=10**6,
+        description="For each token, in each API process. The burst is 20 seconds of it.",
+    )
+    admin_token: str | None = Field(
+        default=None, repr=False, description="A fixed token for the whole lab. It is never stored."
+    )
+    worker_token: str | None = Field(default=None, repr=False, description="The same, for workers")
+    admin_name: str = Field(
+        default="the fixed admin token",
+        description="Who is said to have settled a heal with the fixed admin token",
+    )
     # Set by an embedded lab, which runs only its own suites, on its own worker.
     scope: str = Field(default="", pattern=r"^[A-Za-z0-9_.:=-]{0,100}$")
 

@@ -35,6 +35,10 @@ class ModelChoice:
     price: Price
 
 
+def _vendors(variable: str) -> str:
+    return Field(default="", repr=False, validation_alias=variable, description="The vendor's own")
+
+
 class EngineSettings(BaseSettings):
     """All text, checked when it is used: a bad model setting must not stop a literal check."""
 
@@ -42,17 +46,18 @@ class EngineSettings(BaseSettings):
         env_prefix="CHECKFARM_", env_ignore_empty=True, str_strip_whitespace=True
     )
 
-    allow_requests: str = ""
-    model: str = ""
-    model_url: str = Field(default="", repr=False)
-    model_key: str = Field(default="", repr=False)
-    # US dollars for a million tokens.
-    model_input_price: str = ""
-    model_output_price: str = ""
-    anthropic_key: str = Field(default="", repr=False, validation_alias="ANTHROPIC_API_KEY")
-    anthropic_url: str = Field(default="", repr=False, validation_alias="ANTHROPIC_BASE_URL")
-    openai_key: str = Field(default="", repr=False, validation_alias="OPENAI_API_KEY")
-    openai_url: str = Field(default="", repr=False, validation_alias="OPENAI_BASE_URL")
+    allow_requests: str = Field(
+        default="", description="URL prefixes that a `request:` step may call, joined by commas"
+    )
+    model: str = Field(default="", description="For steps that are not literal")
+    model_url: str = Field(default="", repr=False, description="A compatible server, or a gateway")
+    model_key: str = Field(default="", repr=False, description="The bearer token for that URL")
+    model_input_price: str = Field(default="", description="US dollars for a million tokens")
+    model_output_price: str = Field(default="", description="The same. Set both or neither.")
+    anthropic_key: str = _vendors("ANTHROPIC_API_KEY")
+    anthropic_url: str = _vendors("ANTHROPIC_BASE_URL")
+    openai_key: str = _vendors("OPENAI_API_KEY")
+    openai_url: str = _vendors("OPENAI_BASE_URL")
 
     @property
     def allowed_prefixes(self) -> list[str]:

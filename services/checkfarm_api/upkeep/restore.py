@@ -1,5 +1,6 @@
 """Fills an empty lab from a backup. The rows come last and all at once, or not at all."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, Table, func, insert, select, text
 
 from checkfarm_api.blobs.service import blob_key
+from checkfarm_api.errors import StoreDown
 from checkfarm_api.lab import Lab
 from checkfarm_api.store.columns import Moment
 from checkfarm_api.store.database import lock
@@ -18,6 +20,7 @@ from checkfarm_api.upkeep.archive import Manifest
 from checkfarm_core.builds import file_sha256
 from checkfarm_core.errors import CheckfarmError
 
+_PATIENCE_SECONDS = 45
 # A lab fills these merely by starting, and by someone's signing in or being refused.
 _NOT_DATA = ("pulses", "chores", "workers", "devices", "pools", "audit", "sessions")
 
@@ -74,8 +77,16 @@ def _verify(folder: Path, manifest: Manifest) -> None:
 
 
 def _put_blob(lab: Lab, folder: Path, row: archive.Values) -> None:
-    with archive.blob_path(folder, row["sha256"]).open("rb") as content:
-        lab.blobs.put(blob_key(row["project"], row["sha256"]), content)
+    """A store that has just started may refuse its first writes, and a restore is long to redo."""
+    give_up = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            with archive.blob_path(folder, row["sha256"]).open("rb") as content:
+                return lab.blobs.put(blob_key(row["project"], row["sha256"]), content)
+        except StoreDown:
+            if time.monotonic() > give_up:
+                raise
+            time.sleep(1)
 
 
 def _load(connection: Connection, folder: Path, manifest: Manifest) -> None:

@@ -1,0 +1,95 @@
+"""The reference pages: every command and flag, and every setting."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_settings import BaseSettings
+
+from checkfarm_api.settings import LabSettings
+from checkfarm_worker.settings import EngineSettings
+from infra.reference.interfaces import commands, value_of
+
+_GENERATED = "<!-- Written by `make reference`, from the code. -->"
+# Those that no settings class reads, each with its default.
+_SETTINGS = {
+    "SERVER": ("", "The shared lab's URL. With none, commands use the embedded lab."),
+    "TOKEN": ("", "A token for it"),
+    "PROJECT": ("", "For a lab-wide token. The embedded lab's default comes from the folder."),
+    "HOME": ("`~/.checkfarm`", "Whatever is kept on this machine, and has no setting of its own"),
+    "LOG_FORMAT": ("`text`", "Or `json`"),
+    "BROKER_URL": ("", "For a worker: the server's Redis"),
+    "BLOB_VIA_URL": ("", "Where a worker connects for signed URLs whose host it cannot reach"),
+    "LABELS": ("", "The embedded lab's labels, for a check's `needs`"),
+    "ROOT_CERTS": ("", "Certificate files that every simulator trusts, joined by commas"),
+    "SIGNING_TEAM": ("", "The team that signs WebDriverAgent for iPhones"),
+    "SIGNING_IDENTITY": ("", "Its identity, if not Apple Development"),
+    "WDA_BUNDLE_ID": ("", "Its bundle id, if the default is taken"),
+    "BROWSER": ("", "The path of Chromium or Chrome, if it is not found"),
+    "BROWSER_HOSTS": ("", "The hosts that a browser may open, joined by commas"),
+}
+
+
+def commands_page() -> str:
+    lines = [_GENERATED, "", "# Commands", ""]
+    lines += ["Every command and flag. Those marked `[--json]` can answer with one JSON document."]
+    for name, command in list(commands())[1:]:
+        if command.hidden:
+            continue
+        shown = [each for each in command.params if not getattr(each, "hidden", False)]
+        usage = [_place(each) for each in shown if each.param_type_name == "argument"]
+        usage += ["[--json]"] * any("--json" in each.opts for each in shown)
+        lines += ["", f"## `{' '.join([name, *usage])}`"]
+        lines += ["", inspect.cleandoc(command.help)] if command.help else []
+        rows = [_flag(command, p) for p in shown if p.help and "--json" not in p.opts]
+        lines += ["", "| Takes | For |", "|---|---|", *rows] if rows else []
+    return "\n".join([*lines, ""])
+
+
+def settings_page() -> str:
+    lines = [_GENERATED, "", "# Settings", ""]
+    lines += ["Each is an environment variable. An empty one counts as unset."]
+    tables = {
+        "Commands and workers": [(f"CHECKFARM_{k}", *facts) for k, facts in _SETTINGS.items()],
+        "The server": list(_fields(LabSettings)),
+        "Wherever checks run: a worker, or the embedded lab": list(_fields(EngineSettings)),
+    }
+    for title, rows in tables.items():
+        lines += ["", f"## {title}", "", "| Setting | Default | Holds |", "|---|---|---|"]
+        lines += [_row(f"`{name}`", default, text) for name, default, text in rows]
+    return "\n".join([*lines, ""])
+
+
+PAGES = {"docs/commands.md": commands_page, "docs/settings.md": settings_page}
+
+
+def _fields(settings: type[BaseSettings]) -> Iterator[tuple[str, str, str]]:
+    for name, field in settings.model_fields.items():
+        if field.description:
+            variable = str(field.validation_alias or f"CHECKFARM_{name.upper()}")
+            is_plain = field.default and field.repr
+            yield variable, f"`{field.default}`" if is_plain else "", field.description
+
+
+def _place(argument: Any) -> str:
+    name = str(argument.metavar or argument.name.upper()).strip("[].") + "…" * (argument.nargs < 0)
+    return name if argument.required else f"[{name}]"
+
+
+def _flag(command: Any, parameter: Any) -> str:
+    value = value_of(command, parameter)
+    name = ", ".join([*parameter.opts, *parameter.secondary_opts])
+    if parameter.param_type_name == "argument":
+        name = _place(parameter)
+    elif not parameter.is_flag:
+        name += f" {'|'.join(value.get('enum', ())) or parameter.metavar or 'VALUE'}"
+    facts = [parameter.help]
+    if "minimum" in value and "maximum" in value:
+        facts.append(f"From {value['minimum']:,} to {value['maximum']:,}.")
+    if parameter.default and not getattr(parameter, "is_flag", False):
+        facts.append(f"Default: {parameter.default}.")
+    return _row(f"`{name}`", " ".join(facts))
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

@@ -1,0 +1,90 @@
+"""Stores a small lab, as the installed release writes it: `python -m tests.promises.storing`.
+
+Run it once for each release that stores something new, and never write over an archive.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tarfile
+from contextlib import chdir
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from checkfarm.cli import run
+from checkfarm.opening import open_lab
+from checkfarm_client.history import History
+from checkfarm_virtual import write_sample_app
+from tests.e2e.support import ROOT, SECRETS
+
+FOLDER = Path(__file__).parent / "stored"
+SETTINGS = {"CHECKFARM_PROJECT": "pantry", "CHECKFARM_RETENTION_DAYS": "36500"}
+CHECKS = ("onboarding", "paywall", "reminder", "sign-in")
+
+
+def everything_in(lab, suite_ids):
+    """All that a reader can get, as JSON, with each blob as the hash of its bytes."""
+
+    def plain(messages):
+        return [each.model_dump(mode="json") for each in messages]
+
+    results = [json.loads(lab.report(each, "results.json")) for each in suite_ids]
+    attempts = [
+        lab.attempt(attempt["runId"])
+        for document in results
+        for check in document["checks"]
+        for attempt in check["results"][0]["runs"]
+    ]
+    blobs = sorted({sha for attempt in attempts for sha in attempt.result.blobs()})
+    return {
+        "results": results,
+        "tasks": [plain(lab.tasks(each)) for each in suite_ids],
+        "attempts": plain(attempts),
+        "blobs": {sha: hashlib.sha256(lab.blob(sha)).hexdigest() for sha in blobs},
+        "heals": plain(lab.heals("all")),
+        "recordings": plain(lab.export_recordings()),
+        "history": {row.file: plain(row.results) for row in History(lab).checks().items},
+        "secrets": plain(lab.secrets()),
+    }
+
+
+def main():
+    with TemporaryDirectory() as scratch:
+        top = Path(scratch)
+        os.environ.update(SETTINGS, CHECKFARM_HOME=str(top / "home"), LOGNAME="reviewer")
+        (checks := top / "project/.mobster/checks").mkdir(parents=True)
+        for name in CHECKS:
+            shutil.copy(ROOT / f"examples/pantry/.mobster/checks/{name}.yaml", checks)
+        shutil.copy(ROOT / "examples/pantry/.mobster/env.example", checks.parent)
+        with chdir(top / "project"):
+            _use_it()
+            suite_ids = sorted(each.name for each in checks.parent.glob("test-results/2*"))
+            with open_lab() as (lab, _):
+                (top / "expected.json").write_text(json.dumps(everything_in(lab, suite_ids)))
+            assert run(["recordings", "export", str(top / "exported")]) == 0
+            assert run(["backup", str(top / "backup")]) == 0
+        shutil.rmtree(top / "project/build")
+        for report in top.glob("project/.mobster/test-results/*/index.html"):
+            report.unlink()
+        with tarfile.open(FOLDER / f"{version('checkfarm')}.tar.xz", "x:xz") as archive:
+            for part in sorted(top.iterdir()):
+                archive.add(part, part.name)
+
+
+def _use_it():
+    with open_lab() as (lab, _):
+        for name, value in SECRETS.items():
+            lab.set_secret(name, value)
+    for build, code in (("good", 0), ("buggy", 1), ("redesigned", 0)):
+        write_sample_app(Path("build"), build)
+        assert run(["test", "--retries", "0"]) == code
+    with open_lab() as (lab, _):
+        first, *others = dict.fromkeys(heal.file for heal in lab.heals())
+    assert others, "One check's heals must be left waiting."
+    assert run(["heals", "--accept", first]) == 0
+
+
+if __name__ == "__main__":
+    main()

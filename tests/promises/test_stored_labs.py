@@ -1,0 +1,80 @@
+"""What a release stored opens whole in every later one."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from checkfarm.cli import run
+from checkfarm.opening import open_lab
+from checkfarm_api.settings import LabSettings
+from checkfarm_client import Lab
+from checkfarm_virtual import write_sample_app
+from tests.api.support import ADMIN, serving
+from tests.promises.storing import FOLDER, SETTINGS, everything_in
+
+
+@pytest.fixture(params=sorted(FOLDER.iterdir()), ids=lambda archive: archive.name)
+def stored(request, tmp_path, monkeypatch):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    for name, value in (SETTINGS | {"CHECKFARM_HOME": str(tmp_path / "home")}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path / "project")
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+def as_far_as(known, found):
+    """`found` without the keys that later releases added."""
+    if isinstance(known, dict) and isinstance(found, dict):
+        return {key: as_far_as(known[key], found[key]) for key in known if key in found}
+    if isinstance(known, list) and isinstance(found, list) and len(known) == len(found):
+        return list(map(as_far_as, known, found))
+    return found
+
+
+def assert_whole(lab, stored):
+    suite_ids = [document["suite"] for document in stored["results"]]
+    assert as_far_as(stored, everything_in(lab, suite_ids)) == stored
+
+
+def test_its_home_opens_and_its_heals_and_recordings_go_on_working(stored, capsys):
+    with open_lab() as (lab, _):
+        assert_whole(lab, stored)
+    heal_files = {file: file.read_text() for file in Path().rglob("*.heal.yaml")}
+    assert run(["heals"]) == 0
+    assert heal_files
+    assert {file: file.read_text() for file in heal_files} == heal_files
+
+    waiting = {heal["file"] for heal in stored["heals"] if heal["state"] == "waiting"}
+    assert run(["heals", *(f"--accept={file}" for file in waiting)]) == 0
+    assert not list(Path().rglob("*.heal.yaml"))
+    write_sample_app(Path("build"), "redesigned")
+    capsys.readouterr()
+    assert run(["test", "--no-heal", "--parallel", "4", "--json"]) == 0
+    results = {c["file"]: c["results"][0] for c in json.loads(capsys.readouterr().out)["checks"]}
+    assert {results[each["file"]]["replay"]["mode"] for each in stored["recordings"]} == {
+        "replayed"
+    }
+
+
+def test_its_exported_recordings_import(stored, tmp_path):
+    shutil.rmtree(tmp_path / "home")
+    assert run(["recordings", "import", str(tmp_path / "exported")]) == 0
+    with open_lab() as (lab, _):
+        found = {each.file: each.model_dump(mode="json") for each in lab.export_recordings()}
+    known = {each["file"]: {"recording": each["recording"]} for each in stored["recordings"]}
+    assert as_far_as(known, found) == known
+
+
+def test_its_backup_restores_into_postgres_and_s3(stored, tmp_path, lab_env, monkeypatch):
+    for name, value in lab_env.items():
+        monkeypatch.setenv(name, value)
+    assert run(["restore", str(tmp_path / "backup")]) == 0
+    with (
+        serving(LabSettings(admin_token=ADMIN)) as server,
+        Lab(server.url, ADMIN, "pantry") as lab,
+    ):
+        assert_whole(lab, stored)
