@@ -176,6 +176,7 @@ def test_what_cannot_be_traced_says_why(old, new, why):
             (path, None)
             for path in (
                 *("README.md", "A/Notes.md", "docs/shot.png", ".github/workflows/ci.yml"),
+                "Kit/.swiftpm/xcode/xcshareddata/xcschemes/Kit.xcscheme",
                 *("ShopUITests/Flow.swift", "Kit/Tests/KitTests/a.json", "src/a.test.tsx"),
             )
         ],
@@ -240,7 +241,7 @@ def test_a_closure_over_an_enums_cases_runs_that_enums_members():
             enum B { var name: String { "second" }; var size: Int { 3 } }
             struct One: View { var body: some View {
                 ForEach(A.allCases, id: \\.self) { a in Text(a.name) }.navigationTitle("1")
-                Text(A.allCases.map { $0.name + others.map { $0.size } })
+                Text(kept ?? A.allCases.map { $0.name + others.map { $0.size } })
             } }""".replace("; ", "\n")
     }
     assert outcome(app, edited(app, "first", "1st")) == {"One"}

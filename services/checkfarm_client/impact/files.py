@@ -18,7 +18,7 @@ _APART = re.compile(
       (?:^|/)(?:\w*[a-zI]|[^/]*[ _-])?Tests/ | ^(?:tests?|e2e|docs?|android)/
     | (?:^|/)(?:__tests__|__mocks__|__snapshots__|xcuserdata|DerivedData|[^/]+\.docc)/
     | (?:^|/)\.(?:github|gitlab|circleci|vscode|idea|claude|cursor|codex|maestro|mobster|build)/
-    | (?:^|/)android/(?:app|gradle|src)/
+    | (?:^|/)\.swiftpm/xcode/ | (?:^|/)android/(?:app|gradle|src)/
     | \.(?:test|spec|stories)\.[cm]?[jt]sx?$ | \.d\.ts$ | \.xctestplan$ | \.heal\.yaml$
     | (?:^|/)(?:README|LICEN[CS]E|CHANGELOG|CODEOWNERS|AGENTS|CLAUDE)(?:\.(?i:md|txt))?$
     | (?:^|/)\.(?:gitignore|gitattributes|gitkeep|gitlab-ci\.yml|editorconfig|DS_Store|mcp\.json)$

@@ -10,8 +10,8 @@ from checkfarm_client.impact.syntax import code_children, text_of
 STRINGS = frozenset({"line_string_literal", "multi_line_string_literal", "raw_string_literal"})
 
 _OVER_CASES = re.compile(
-    r"([A-Z]\w*)\.allCases\.(?:map|compactMap|filter|forEach)"
-    r"|(?:ForEach|List)\(([A-Z]\w*)\.allCases(?:, id: [\\.\w]+)?\)"
+    r"(?<![\w.])([A-Z]\w*)\.allCases\.(?:map|compactMap|filter|forEach)$"
+    r"|^(?:ForEach|List)\(([A-Z]\w*)\.allCases(?:, id: [\\.\w]+)?\)$"
 )
 
 
@@ -36,7 +36,10 @@ def closure_parameters(closure: Node) -> tuple[list[str], str]:
     """Their names, and the enum whose `allCases` it is given, if it is."""
     signature = text_of(closure.child_by_field_name("type"))
     call = closure.parent and closure.parent.parent
-    match = _OVER_CASES.fullmatch(text_of(call).partition("{")[0].strip()) if call else None
+    # The grammar takes `a ?? b.map {}` for a call of `a ?? b.map`, so only its end is read.
+    written = (call.text or b"")[: closure.start_byte - call.start_byte] if call else b""
+    before = written[-200:].decode(errors="replace").strip()
+    match = _OVER_CASES.search(before)
     return re.findall(r"\w+", signature), (match[1] or match[2]) if match else ""
 
 
