@@ -1,10 +1,15 @@
+from typing import Annotated
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from checkfarm_core.checks.expectations import Expectation
 from checkfarm_core.checks.judging import judge
+from checkfarm_core.checks.kinds.kind import Kind
 from checkfarm_core.checks.patterns import BadPattern
 from checkfarm_core.checks.project import load_project
+from checkfarm_core.checks.selectors import Selector
 from checkfarm_core.locales.numbers import first_number
 from checkfarm_core.locales.translator import Translator
 from checkfarm_core.text import normalise
@@ -206,3 +211,17 @@ class TestInAnotherLanguage:
         assert self.held("text: Oat bars", "Oat bars", own=["Oat bars"]) is True
         assert self.held("text: Saved Oat bars", "Oat bars gesichert", own=["Oat bars"]) is True
         assert self.held("text: Milk", "Milk", own=["Milk"]) is True
+
+
+def test_a_new_kind_of_expectation_takes_one_judge_and_one_field():
+    def alone(expectation, reading):
+        hits = reading.matcher.find(expectation.subject)
+        return len(hits) == 1, f"counted {len(hits)}", hits
+
+    class Wider(Expectation):
+        unique: Annotated[Selector | None, Kind(alone)] = None
+
+    for label, held in (("Sound", True), ("/Other/", False)):
+        assert judge(Wider(unique={"label": label}), SHOP, Translator()).held is held
+    with pytest.raises(ValueError, match="has text and unique"):
+        Wider(text="a", unique={"id": "a"})

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from checkfarm_client.impact.catalogs import fills
 from checkfarm_client.impact.outlines import HOLE, Key
 from checkfarm_client.impact.screens import AppMap
-from checkfarm_core.checks.expectations import NEGATIVE_KINDS
 from checkfarm_core.checks.loading import CheckFile
 from checkfarm_core.checks.model import Check
 from checkfarm_core.checks.patterns import is_pattern
@@ -172,8 +171,8 @@ def _named(check: Check, with_actions: bool) -> Iterator[str]:
         elif with_actions:
             targets += (straight or curly for straight, curly in _QUOTED.findall(step))
     for each in expectations:
-        if each.kind not in NEGATIVE_KINDS:
-            targets += (*(each.text or ()), each.visible, each.value, each.count)
+        if not each.rule.forbids:
+            targets += each.subject if isinstance(each.subject, tuple) else [each.subject]
     for target in targets:
         texts = (target.id, target.label, target.text) if isinstance(target, Selector) else [target]
         yield from (text for text in texts if text and not is_pattern(text))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from checkfarm_core.checks.documents import Unquoted
-from checkfarm_core.checks.expectations import BOOLEANS
+from checkfarm_core.checks.kinds.value import BOOLEANS
 from checkfarm_core.checks.parts import Name, OneOrMany, Part, mistake
 
 

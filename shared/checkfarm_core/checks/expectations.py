@@ -2,11 +2,17 @@
 
 import json
 import re
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
 from checkfarm_core.checks.documents import Unquoted
+from checkfarm_core.checks.kinds.count import COUNT
+from checkfarm_core.checks.kinds.kind import Kind
+from checkfarm_core.checks.kinds.presence import ABSENT, VISIBLE
+from checkfarm_core.checks.kinds.text import NO_TEXT, TEXT
+from checkfarm_core.checks.kinds.value import BOOLEANS, VALUE
 from checkfarm_core.checks.parts import (
     EXPERIMENTAL,
     Name,
@@ -16,10 +22,6 @@ from checkfarm_core.checks.parts import (
 )
 from checkfarm_core.checks.selectors import Matcher, Selector
 
-KINDS = ("text", "no_text", "visible", "absent", "value", "count")
-NEGATIVE_KINDS = ("no_text", "absent")
-
-BOOLEANS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:\.(\d{1,9}))?", re.A)
 
 Texts = Annotated[tuple[Matcher, ...], Field(min_length=1, max_length=50), OneOrMany]
@@ -33,12 +35,18 @@ class Expectation(Strict):
     ) | dict.fromkeys(("request", "no_request", "storage", "sound"), EXPERIMENTAL)
 
     name: Name | None = None
-    text: Texts | None = Field(default=None, description="Some shown element contains it")
-    no_text: Texts | None = Field(default=None, description="No shown element contains it")
-    visible: Selector | None = None
-    absent: Selector | None = None
-    value: Selector | None = Field(default=None, description="One element, compared by `equals`")
-    count: Selector | None = None
+    text: Annotated[Texts | None, TEXT] = Field(
+        default=None, description="Some shown element contains it"
+    )
+    no_text: Annotated[Texts | None, NO_TEXT] = Field(
+        default=None, description="No shown element contains it"
+    )
+    visible: Annotated[Selector | None, VISIBLE] = None
+    absent: Annotated[Selector | None, ABSENT] = None
+    value: Annotated[Selector | None, VALUE] = Field(
+        default=None, description="One element, compared by `equals`"
+    )
+    count: Annotated[Selector | None, COUNT] = None
     equals: StrictBool | StrictInt | StrictFloat | StrictStr | None = None
     decimals: int | None = Field(
         default=None, ge=0, le=9, description="A number's precision. Default: as it is written"
@@ -63,17 +71,15 @@ class Expectation(Strict):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
+        kinds = [kind for kind in _kinds(type(self)) if getattr(self, kind) is not None]
         if len(kinds) != 1:
             found = " and ".join(kinds) or "none"
             raise mistake(
                 f"An expectation has one kind, and this has {found}.",
-                f"Give each list item one of {', '.join(KINDS)}.",
+                f"Give each list item one of {', '.join(_kinds(type(self)))}.",
             )
         bounds = [k for k in ("equals", "at_least", "at_most") if getattr(self, k) is not None]
-        allowed = {"value": ["equals"], "count": ["equals", "at_least", "at_most"]}.get(
-            kinds[0], []
-        )
+        allowed = self.rule.bounds
         if stray := [key for key in bounds if key not in allowed]:
             raise mistake(f"`{stray[0]}` does not go with `{kinds[0]}`.", "Remove it.")
         if allowed and not bounds:
@@ -91,14 +97,23 @@ class Expectation(Strict):
 
     @property
     def kind(self) -> str:
-        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+        return next(kind for kind in _kinds(type(self)) if getattr(self, kind) is not None)
+
+    @property
+    def rule(self) -> Kind:
+        return _kinds(type(self))[self.kind]
+
+    @property
+    def subject(self) -> Any:
+        """Its texts, or its selector."""
+        return getattr(self, self.kind)
 
     @property
     def requires_something(self) -> bool:
         """False when a screen with nothing on it would satisfy it."""
         if self.count:
             return bool(self.equals or self.at_least)
-        return self.kind not in NEGATIVE_KINDS
+        return not self.rule.forbids
 
     def each(self) -> list["Expectation"]:
         """A list of texts is one expectation for each."""
@@ -108,7 +123,7 @@ class Expectation(Strict):
     def __str__(self) -> str:
         if texts := self.text or self.no_text:
             return f"{self.kind} " + ", ".join(f'"{text}"' for text in texts)
-        words = [self.kind, str(getattr(self, self.kind))]
+        words = [self.kind, str(self.subject)]
         if self.decimals is not None:
             words += ["equals", f"{self.equals:.{self.decimals}f}"]
         elif self.equals is not None:
@@ -117,3 +132,9 @@ class Expectation(Strict):
             if bound is not None:
                 words += [key, str(bound)]
         return " ".join(words)
+
+
+@cache
+def _kinds(model: type[Expectation]) -> dict[str, Kind]:
+    fields = model.model_fields.items()
+    return {name: k for name, field in fields for k in field.metadata if isinstance(k, Kind)}

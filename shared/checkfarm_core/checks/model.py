@@ -15,7 +15,7 @@ from pydantic import Tag as PydanticTag
 
 from checkfarm_core.checks.business import Business
 from checkfarm_core.checks.conditions import Conditions, Seed
-from checkfarm_core.checks.expectations import NEGATIVE_KINDS, Expectation
+from checkfarm_core.checks.expectations import Expectation
 from checkfarm_core.checks.parts import (
     EXPERIMENTAL,
     Name,
@@ -62,7 +62,7 @@ def _is_web_url(text: str) -> str:
 
 
 def _is_negative(expectation: Expectation) -> Expectation:
-    if expectation.kind not in NEGATIVE_KINDS:
+    if not expectation.rule.forbids:
         raise mistake(
             f"`throughout` takes no_text and absent, not `{expectation.kind}`.",
             "Move it to `expect` or `somewhere`.",
