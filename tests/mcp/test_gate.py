@@ -4,14 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from checkfarm.mcp import gating
 from checkfarm_client.gate.replies import MOST_CHARACTERS, MOST_RETURNS, Findings, reply
 from checkfarm_client.gate.watching import Watch
+from checkfarm_client.impact.selecting import Impact
 from checkfarm_core.verdicts import PASSED
 from checkfarm_virtual import write_sample_app
 from tests.api.support import BROKEN, FAILED, check, checks
 from tests.e2e.support import dead_address, eventually, write_files, write_project
 from tests.mcp.support import agent_in
-from tests.pr.support import commit, git
+from tests.pr.conftest import xcode  # noqa: F401
+from tests.pr.support import commit, edit, git, sample_repository
 
 CHECK = ".mobster/checks/a.yaml"
 STRONG = """name: Saving
@@ -160,3 +163,11 @@ def test_with_no_xcode_a_build_older_than_the_edits_is_not_run(tmp_path):
         assert list(agent.stop(again=True)) == ["systemMessage"]
         write_sample_app(root / "build")
         assert "1 passed" in agent.stop()["systemMessage"]
+
+
+def test_code_that_no_check_reaches_must_still_compile(tmp_path, xcode, monkeypatch):  # noqa: F811
+    root = sample_repository(tmp_path / "pantry")
+    monkeypatch.setattr(gating, "select", lambda *_: Impact((), (), (), (), 5))
+    with agent_in(root) as agent:
+        agent.wrote(edit(root, "AboutView.swift", "struct AboutView", "struct Other"))
+        assert "cannot find 'AboutView'" in agent.stop()["reason"]

@@ -54,7 +54,7 @@ def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):  # noqa
         assert (healed["exit_code"], healed["counts"]["failed"]) == (0, 0)
         assert 0 < len(healed["picked"]) < 5
         assert "review_heals" in text_of(result)
-        assert "before the merge" in Path(healed["comment"]).read_text()
+        assert "Review these heals" in Path(healed["comment"]).read_text()
 
         (waiting,) = agent.ask("review_heals").structured_content["heals"]
         assert waiting["heals"][0]["to"] == 'Tap "Log in"'

@@ -1,5 +1,6 @@
 """`gate_note` and `gate`: build, run what an agent's edits affect, and answer its Stop hook."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from checkfarm_client.gate.sessions import Sessions
 from checkfarm_client.gate.watching import Watch, digests
 from checkfarm_client.impact.diffing import Diff, diff_of
 from checkfarm_client.impact.selecting import Impact, select
+from checkfarm_client.pr.planning import may_change_the_build
 from checkfarm_client.suites import Selection, save_reports
 from checkfarm_client.xcode import BuildFailed, CannotBuild, build_app
 from checkfarm_core.checks.project import FOLDER
@@ -109,13 +111,18 @@ class _Check:
         with open_lab([folder.root]) as (lab, _):
             if checked and checked.items() <= now.items():
                 added = tuple(change for change in diff.changes if change.path not in checked)
-                more = select(lab, folder, replace(diff, changes=added))
-                if not (more.picks or more.screens or self.watch.standing):
+                since = replace(diff, changes=added)
+                matters = self.watch.standing or may_change_the_build(folder.root, since)
+                if not (matters or select(lab, folder, since).picks):
                     return None
             return select(lab, folder, diff)
 
     def _run(self, diff: Diff, checks: list[Path]) -> None:
         if not checks:
+            # Code that does not compile is broken, whether or not a check reaches it.
+            if may_change_the_build(self.watch.root, diff):
+                with suppress(CannotBuild):
+                    build_app(self.watch.root, scheme=self.context.scheme)
             self._conclude(diff, "")
             return
         app, stale = self._build(diff, checks)
