@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import gc
+import json
 import os
 import tempfile
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -90,3 +92,19 @@ def lab_env(new_lab_env, request):
     """The variables of a new database, Redis database and bucket. The bucket is not made yet."""
     with new_lab_env(with_tables="lab" in request.fixturenames) as variables:
         yield variables
+
+
+@pytest.fixture
+def checkfarm(tmp_path, monkeypatch, capsys):
+    """Runs a command with --json in this process, in `tmp_path`."""
+    from checkfarm.cli import run
+
+    monkeypatch.setenv("CHECKFARM_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        code = run([*arguments, "--json"])
+        captured = capsys.readouterr()
+        return SimpleNamespace(code=code, json=json.loads(captured.out), said=captured.err)
+
+    return call

@@ -26,6 +26,7 @@ _SETTINGS = {
     "SIGNING_IDENTITY": ("", "Its identity, if not Apple Development"),
     "WDA_BUNDLE_ID": ("", "Its bundle id, if the default is taken"),
     "BROWSER": ("", "The path of Chromium or Chrome, if it is not found"),
+    "BROWSER_SANDBOX": ("", "`off`, for a container in which Chromium's sandbox cannot start"),
     "BROWSER_HOSTS": ("", "The hosts that a browser may open, joined by commas"),
 }
 

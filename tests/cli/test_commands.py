@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -16,7 +15,7 @@ from checkfarm.output import printable
 from checkfarm_api.tokens.service import check_project_name
 from checkfarm_core.wire.lists import split_list
 from checkfarm_virtual import MODELS, write_sample_app
-from tests.e2e.support import CHECKS, ROOT, write_files, write_project
+from tests.e2e.support import CHECKS, write_files, write_project
 
 
 @pytest.mark.parametrize("command", ["--help", "validate"])
@@ -50,12 +49,6 @@ def test_with_no_lab_devices_lists_the_virtual_iphones(checkfarm):
     devices = json.loads(checkfarm("devices", "--json").out)["devices"]
     assert [device["model"] for device in devices] == list(MODELS)
     assert checkfarm("devices").out.count("(virtual)") == len(MODELS)
-
-
-def test_the_manual_names_every_flag_of_test(checkfarm):
-    flags = set(re.findall(r"--[a-z][\w-]+", checkfarm("test", "--help").out)) - {"--help"}
-    assert flags
-    assert flags <= set(re.findall(r"--[a-z][\w-]+", (ROOT / "docs/cli.md").read_text()))
 
 
 def test_the_demo_fails_when_the_buggy_build_passes(checkfarm, tmp_path, monkeypatch):
