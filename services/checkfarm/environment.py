@@ -41,13 +41,16 @@ def load_env_file(file: Path) -> None:
     with file.expanduser().open("rb") as stream:
         text = read_text(str(file), stream.read(MAX_FILE_BYTES + 1))
     for entry in parse_stream(io.StringIO(text)):
+        blank = len(entry.original.string) - len(entry.original.string.lstrip("\n"))
+        place = f"{file}:{entry.original.line + blank}"
         if entry.error or (entry.key and entry.value is None) or "\0" in entry.original.string:
-            blank = len(entry.original.string) - len(entry.original.string.lstrip("\n"))
-            raise CheckfarmError(
-                f"{file}:{entry.original.line + blank}: This is not a setting. Write NAME=VALUE."
-            )
-        if entry.key and entry.value:
-            os.environ.setdefault(entry.key, entry.value)
+            raise CheckfarmError(f"{place}: This is not a setting. Write NAME=VALUE.")
+        try:
+            if entry.key and entry.value:
+                os.environ.setdefault(entry.key, entry.value)
+        except UnicodeError:
+            message = f"{place}: This locale cannot hold that text. Set PYTHONUTF8=1."
+            raise CheckfarmError(message) from None
 
 
 def home() -> Path:

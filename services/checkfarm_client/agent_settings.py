@@ -84,7 +84,7 @@ def _merged(root: Path, name: str, add: Callable[[dict[str, Any]], None]) -> str
         add(new := copy.deepcopy(old))
     except (ValueError, RecursionError) as error:
         message = f"It cannot be merged: {getattr(error, 'msg', error)}."
-        fix = "Make it plain JSON, with no comments, and run this again."
+        fix = "Make it plain JSON, with no comments or trailing commas, and run this again."
         raise InvalidFiles([Problem(name, getattr(error, "lineno", 1), message, fix)]) from None
     indent = match[1] if (match := re.search(r'(?m)^([ \t]+)"', text)) else "  "
     return None if new == old else json.dumps(new, indent=indent, ensure_ascii=False) + "\n"
