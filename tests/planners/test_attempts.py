@@ -203,3 +203,14 @@ def test_a_silent_model_is_not_the_apps_failure(model, attempt):
     timing = replace(QUICK, now=lambda: QUICK.now() + sum(lost))
     result = attempt(ONBOARDING, [hang], timing=timing)
     assert result.outcome.verdict == "couldnt_run", result.outcome
+
+
+def test_string_tables_that_cannot_be_read_are_named(attempt, rig, tmp_path):
+    app = shutil.copytree(rig.builds["good"], tmp_path / "Pantry.app")
+    broken = ["More.xcstrings", "de.lproj/More.strings", "de.lproj/More.stringsdict"]
+    for name in broken:
+        (app / name).write_bytes(b"\x80\x81 cut short")
+    (app / "de.lproj/Empty.strings").touch()
+    result = attempt(PANTRY + "expect: [{text: Continue}]", app=app, locale="de")
+    assert ended(result) == PASSED
+    assert [note.split()[0] for note in result.notes if "in the build" in note] == broken

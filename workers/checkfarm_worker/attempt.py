@@ -8,7 +8,7 @@ from pathlib import Path
 from checkfarm_core.checks.model import Check
 from checkfarm_core.devices import DeviceInfo
 from checkfarm_core.errors import CheckfarmError
-from checkfarm_core.locales.tables import read_tables
+from checkfarm_core.locales.tables import Tables, read_tables_with_notes
 from checkfarm_core.locales.translator import Translator
 from checkfarm_core.results import AttemptResult
 from checkfarm_core.verdicts import Verdict, couldnt_run
@@ -39,17 +39,13 @@ def run_attempt(
     try:
         settings = EngineSettings()
         backend = Backend(settings.allowed_prefixes)
-        job = _job(assignment, info, device, app, backend)
+        tables, notes = read_tables_with_notes(app) if app and assignment.locale else ({}, [])
+        job = _job(assignment, info, device, app, backend, tables)
         timing = timing or timing_for(job.check, info)
         job = replace(job, guard=guard, timing=timing, assets=assets)
-        try:
-            choice = settings.choose_model()
-        except CheckfarmError as problem:
-            return _with_model_problem(_run(job, assignment, info), problem)
-        if choice is None:
-            return _run(job, assignment, info)
-        with closing(ChatPlanner(choice, guard, job.timing)) as planner:
-            return _run(replace(job, model=planner), assignment, info)
+        finished = _run_with_model(job, assignment, info, settings)
+        noted = finished.result.model_copy(update={"notes": (*finished.result.notes, *notes)})
+        return replace(finished, result=noted)
     except (CheckfarmError, OSError) as error:
         outcome = couldnt_run("environment", f"The attempt could not begin. {error}")
     except Exception as error:
@@ -65,10 +61,14 @@ def timing_for(check: Check, info: DeviceInfo) -> Timing:
 
 
 def _job(
-    assignment: Assignment, info: DeviceInfo, device: Device, app: Path | None, backend: Backend
+    assignment: Assignment,
+    info: DeviceInfo,
+    device: Device,
+    app: Path | None,
+    backend: Backend,
+    tables: Tables,
 ) -> Job:
     locale, base = assignment.locale, assignment.base_language
-    tables = read_tables(app) if app and locale else {}
     return Job(
         check=assignment.check,
         app=App(assignment.bundle, app, locale=locale),
@@ -86,6 +86,19 @@ def _job(
         heals=assignment.heals,
         disposable=info.kind != "iphone",
     )
+
+
+def _run_with_model(
+    job: Job, assignment: Assignment, info: DeviceInfo, settings: EngineSettings
+) -> FinishedAttempt:
+    try:
+        choice = settings.choose_model()
+    except CheckfarmError as problem:
+        return _with_model_problem(_run(job, assignment, info), problem)
+    if choice is None:
+        return _run(job, assignment, info)
+    with closing(ChatPlanner(choice, job.guard, job.timing)) as planner:
+        return _run(replace(job, model=planner), assignment, info)
 
 
 def _run(job: Job, assignment: Assignment, info: DeviceInfo) -> FinishedAttempt:
