@@ -4,12 +4,10 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from checkfarm_core.checks.baseline import BASELINE_FILE, baseline_text, load_baseline
-from checkfarm_core.findings import Accepted
-
-_URGENCY = ("fail", "review", "warn", "known")
+from checkfarm_core.findings import Accepted, Level, identity_of
 
 
 @dataclass
@@ -26,13 +24,12 @@ def group_findings(results: dict[str, Any]) -> list[Grouped]:
     groups: dict[object, Grouped] = {}
     for check in results["checks"]:
         for finding in (f for result in check["results"] for f in result.get("findings", ())):
-            _, *entry = json.loads(finding["key"])
-            # An element with no name is told apart by its screen, and the build by the message.
-            place = "" if any(entry[2:]) else finding["screen"] or finding["message"]
-            group = groups.setdefault((*entry, place, finding["level"]), Grouped(finding))
+            entry = tuple(json.loads(finding["key"])[1:])
+            identity = identity_of(entry, finding["screen"], finding["message"], finding["level"])
+            group = groups.setdefault(identity, Grouped(finding))
             group.checks.add(check["name"])
             group.locales.update(filter(None, [check.get("locale")]))
-    return sorted(groups.values(), key=lambda group: _URGENCY.index(group.finding["level"]))
+    return sorted(groups.values(), key=lambda group: get_args(Level).index(group.finding["level"]))
 
 
 def update_baseline(root: Path, results: dict[str, Any]) -> tuple[int, list[str]]:

@@ -27,6 +27,11 @@ def comparable(entry: Accepted) -> Accepted:
     )
 
 
+def identity_of(entry: Accepted, screen: str, message: str, level: Level) -> tuple[str, ...]:
+    """An element with no name is told apart by its screen, and the build by the message."""
+    return *entry, "" if any(entry[2:]) else screen or message, level
+
+
 class Subject(Message):
     role: str = Field(examples=["Button"])
     label: str = ""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from checkfarm_core.findings import Accepted, Audit, Level, Subject
+from checkfarm_core.findings import Accepted, Audit, Level, Subject, identity_of
 from checkfarm_core.geometry import Rect
 from checkfarm_core.models import Message, Sha256
 from checkfarm_core.recordings import Change, Recording
@@ -91,9 +91,8 @@ class Finding(Message):
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """The same wherever it was met. An element with no name is told apart by its screen."""
-        place = "" if any(self.accepted[2:]) else self.screen or self.message
-        return *self.accepted, place, self.level
+        """The same wherever it was met."""
+        return identity_of(self.accepted, self.screen, self.message, self.level)
 
     def __str__(self) -> str:
         return ": ".join(str(part) for part in (self.rule, self.element, self.message) if part)

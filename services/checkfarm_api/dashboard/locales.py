@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from checkfarm_api.dashboard.moments import Moment, moments_of
 from checkfarm_api.store.tables.suites import AttemptRow, TaskRow
+from checkfarm_api.suites.queries import DECIDED_IT
 from checkfarm_core.results import AttemptResult
 from checkfarm_core.wire.history import CheckHistory, PastResult
 
@@ -43,13 +44,9 @@ def side_by_side(
     if device not in by_device:
         device = max(by_device, key=lambda name: len(by_device[name]))
     latest = {each.locale: each.results[-1] for each in by_device[device]}
-    query = select(AttemptRow.task_id, AttemptRow.result).join(TaskRow)
+    query = select(AttemptRow.task_id, AttemptRow.result).join(TaskRow, DECIDED_IT)
     query = query.where(TaskRow.id.in_([result.task_id for result in latest.values()]))
-    found = {
-        task_id: _keyed(result)
-        for task_id, result in db.execute(query.where(AttemptRow.number == TaskRow.decided_by))
-        if result
-    }
+    found = {task_id: _keyed(result) for task_id, result in db.execute(query) if result}
     screens = {key: each.caption for own in found.values() for key, each in own.items()}
     if screen not in screens:
         screen = "end-1" if "end-1" in screens else next(reversed(screens), "")
