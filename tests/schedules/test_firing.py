@@ -2,14 +2,17 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from threading import Barrier
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from checkfarm_api.lab import Lab
 from checkfarm_api.notifications import outbox
 from checkfarm_api.schedules import firing
 from checkfarm_api.store.tables.blobs import KeptBlobRow
-from checkfarm_api.store.tables.schedules import PublicationRow, ScheduleRow
+from checkfarm_api.store.tables.notifications import DeliveryRow
+from checkfarm_api.store.tables.schedules import FiringRow, PublicationRow, ScheduleRow
+from checkfarm_api.upkeep.chores import prune
 from checkfarm_core.links import Links
+from checkfarm_core.verdicts import PASSED
 from tests.api.support import BUNDLE, FAILED, bearer, check, checks, device, ok, refusal, serving
 from tests.dashboard.support import Visitor, field
 from tests.e2e.support import eventually
@@ -180,3 +183,41 @@ def test_a_scheduled_suite_is_neither_superseded_nor_taken_for_its_branchs_last(
     assert [lab.suite(each["id"])["cancelled"] for each in (again, nightly)] == [True, False]
     for suite_id in (nightly["id"], newest):
         ok(lab.http.post(f"/suites/{suite_id}/cancel"))
+
+
+def test_a_schedules_quarantine_is_no_fix_and_hides_none(team, receiver):
+    team.allow(receiver)
+    worker, listed = team.worker(), {".mobster/quarantine.yaml": "- a"}
+    for day, files in enumerate((TELL, TELL | listed, TELL)):
+        team.publish(files)
+        ok(team.lab.http.post("/schedules/run", json={"name": "nightly"}))
+        while team.firings()[-1]["suite"]["state"] != "finished":
+            worker.run(FAILED if day < 2 else PASSED)
+    broke, _, fixed = (each["suite"]["id"] for each in team.firings())
+    told = [(each["suite_id"], each["type"]) for each in team.deliver()]
+    assert told == [(broke, "suite.failed"), (fixed, "suite.fixed")]
+
+
+def test_retention_takes_old_notices_and_firings_that_started_nothing(team, receiver):
+    def sweep(**how):
+        with team.lab.database.writing() as db:
+            long_ago = DUE - 36_500 * DAY
+            db.execute(update(FiringRow).filter_by(project=team.name).values(claimed_at=long_ago))
+            db.execute(update(DeliveryRow).values(created_at=long_ago))
+        prune(team.lab.inner, **how)
+        return states(team), [each["state"] for each in team.lab.get("/notifications")["items"]]
+
+    team.allow(receiver)
+    team.publish(TELL)
+    team.fire(DUE)
+    team.deliver()
+    team.fire(DUE + DAY)
+    prune(team.lab.inner)
+    assert sweep(dry_run=True) == (["refused", "refused"], ["pending", "sent"])
+    assert sweep() == (["refused"], ["pending"])
+    worker = team.worker()
+    for day in (2, 3):
+        team.fire(DUE + day * DAY)
+    worker.run()
+    team.fire(DUE + 4 * DAY)
+    assert sweep()[0] == ["started", "started"]

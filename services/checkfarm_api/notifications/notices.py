@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from checkfarm_api.history.causes import suite_causes
 from checkfarm_api.lab import Lab
 from checkfarm_api.notifications import wording
+from checkfarm_api.schedules.queries import firings_of
 from checkfarm_api.settings import LabSettings
 from checkfarm_api.store.database import now
 from checkfarm_api.store.tables.notifications import DeliveryRow, WatchRow
@@ -104,30 +105,37 @@ def _waiting_heals(db: Session, suite: SuiteRow) -> list[tuple[str, HealedStep]]
 
 def _follows_trouble(db: Session, suite: SuiteRow, firing: FiringRow | None) -> bool:
     if firing is None:
-        return _mends_its_branch(db, suite)
-    earlier = select(FiringRow).filter_by(project=firing.project, schedule=firing.schedule)
+        return _mends(db, suite, _earlier_on_its_branch(db, suite))
+    earlier = firings_of(firing.project, firing.schedule)
     earlier = earlier.where(FiringRow.id < firing.id, FiringRow.state != "skipped")
-    for each in db.scalars(earlier.order_by(FiringRow.id.desc()).limit(_MOST_EARLIER)):
-        if each.suite is None and not each.by_hand:
-            return True
-        if each.suite and not _was_called_off(each.suite):
-            return bool(each.suite.exit_code)
-    return False
+    told = [
+        each.suite
+        for each in db.scalars(earlier.order_by(FiringRow.id.desc()).limit(_MOST_EARLIER))
+        if not (_was_called_off(each.suite) if each.suite else each.by_hand)
+    ]
+    # A firing with no suite was refused, so starting at all is the fix.
+    return told[:1] == [None] or _mends(db, suite, filter(None, told))
 
 
-def _mends_its_branch(db: Session, suite: SuiteRow) -> bool:
-    """Passing other checks than those that failed mends nothing, and nor does a quarantine."""
-    files = _files(db, suite) - {task.check.file for task in unpassed_tasks(db, suite)}
+def _earlier_on_its_branch(db: Session, suite: SuiteRow) -> list[SuiteRow]:
     earlier = suites_in(suite.project).where(
         SuiteRow.branch == suite.branch,
         SuiteRow.number < suite.number,
         SuiteRow.finished_at.is_not(None),
         ~SCHEDULED,
     )
-    for each in db.scalars(earlier.order_by(SuiteRow.number.desc()).limit(_MOST_EARLIER)).all():
+    return [
+        each
+        for each in db.scalars(earlier.order_by(SuiteRow.number.desc()).limit(_MOST_EARLIER))
         # Nobody heard how such a suite ended.
-        if _was_called_off(each) or any(note.startswith(RERUN_NOTE) for note in each.notes):
-            continue
+        if not (_was_called_off(each) or any(note.startswith(RERUN_NOTE) for note in each.notes))
+    ]
+
+
+def _mends(db: Session, suite: SuiteRow, newest_first: Iterable[SuiteRow]) -> bool:
+    """Passing other checks than those that failed mends nothing, and nor does a quarantine."""
+    files = _files(db, suite) - {task.check.file for task in unpassed_tasks(db, suite)}
+    for each in newest_first:
         unpassed = unpassed_tasks(db, each)
         if any(t.check.file in files and not t.check.quarantined for t in unpassed):
             return True

@@ -1,4 +1,4 @@
-"""Removes old frames, videos, logs, builds, events and uploads. Verdicts and timings stay.
+"""Removes old frames, videos, logs, builds, events, uploads and notices. Verdicts stay.
 
 No row is left naming a missing blob, wherever a sweep stops, because of its order:
 
@@ -15,8 +15,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import delete, func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from checkfarm_api.blobs.keeping import USE_GRAIN
 from checkfarm_api.blobs.service import blob_key, retention_of
@@ -25,7 +25,9 @@ from checkfarm_api.lab import Lab
 from checkfarm_api.store.database import insert_new, now
 from checkfarm_api.store.tables.access import ProjectRow
 from checkfarm_api.store.tables.blobs import BlobRow, BuildRow, DoomedBlobRow, KeptBlobRow
+from checkfarm_api.store.tables.notifications import DeliveryRow
 from checkfarm_api.store.tables.recordings import HealRow
+from checkfarm_api.store.tables.schedules import FiringRow
 from checkfarm_api.store.tables.suites import AttemptRow, EventRow, SuiteRow
 from checkfarm_api.upkeep.totals import ended_before, fold
 from checkfarm_core.results import HealProposal
@@ -67,6 +69,8 @@ class Sweep:
             through = self._expire_suites(project, cutoff)
             under_review = self._expire_heals(project.name, cutoff)
             self._doom_blobs(project.name, through, cutoff, under_review)
+            self._forget(FiringRow.id, _spent_firings(project.name, cutoff))
+            self._forget(DeliveryRow.number, _spent_deliveries(project.name, cutoff))
         while self._going() and not self._dry_run and self._delete_doomed():
             pass
         for key, written_at in self._lab.blobs.listing(INCOMING):
@@ -162,6 +166,13 @@ class Sweep:
             self._pruned.blobs += len(sizes)
             self._pruned.bytes += sum(sizes.values())
 
+    def _forget(self, key: InstrumentedAttribute[int], spent: ColumnElement[bool]) -> None:
+        while self._going() and not self._dry_run:
+            with self._database.writing() as db:
+                if not (keys := db.scalars(select(key).where(spent).limit(BATCH)).all()):
+                    return
+                db.execute(delete(key.class_).where(key.in_(keys)))
+
     def _delete_doomed(self) -> bool:
         with self._database.writing() as db:
             due = select(DoomedBlobRow).where(DoomedBlobRow.due_at <= now(db)).limit(BATCH)
@@ -171,6 +182,31 @@ class Sweep:
                     self._lab.blobs.delete(blob_key(blob.project, blob.sha256))
                 db.delete(blob)
         return bool(doomed)
+
+
+def _spent_firings(project: str, cutoff: datetime) -> ColumnElement[bool]:
+    """One that started a suite stays with it: nothing else shows that the suite is a schedule's.
+
+    So does a schedule's last real try, which its next notice goes by.
+    """
+    later = aliased(FiringRow)
+    is_superseded = select(later.id).where(
+        later.project == project,
+        later.schedule == FiringRow.schedule,
+        later.id > FiringRow.id,
+        later.state != "skipped",
+    )
+    return (
+        (FiringRow.project == project)
+        & FiringRow.state.in_(("skipped", "refused"))
+        & (FiringRow.claimed_at < cutoff)
+        & is_superseded.exists()
+    )
+
+
+def _spent_deliveries(project: str, cutoff: datetime) -> ColumnElement[bool]:
+    is_done = DeliveryRow.state != "pending"
+    return (DeliveryRow.project == project) & is_done & (DeliveryRow.created_at < cutoff)
 
 
 def _doom(db: Session, project: str, shas: list[str]) -> None:
