@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -26,6 +27,10 @@ _CONFIG = Config(
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
+# Otherwise boto3 signs for AWS's global host, which redirects a new bucket's requests, and
+# refuses those of every region opened since 2019 (boto3#2187).
+_REGIONAL = _CONFIG.merge(Config(s3={"addressing_style": "virtual"}))
+_AWS_HOSTS = (".amazonaws.com", ".amazonaws.com.cn")
 
 
 class S3Store:
@@ -33,20 +38,34 @@ class S3Store:
         self._bucket, _, prefix = url.removeprefix("s3://").strip("/").partition("/")
         self._prefix = prefix and f"{prefix}/"
         self._prepared = False
+        self._public_endpoint = public_endpoint
         try:
-            session = boto3.Session()
-            self._client = self._signer = session.client("s3", config=_CONFIG)
-            if public_endpoint:
-                self._signer = session.client("s3", endpoint_url=public_endpoint, config=_CONFIG)
+            # AWS's other SDKs, ECS and EKS use this name, which boto3 does not read.
+            region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or None
+            self._session = boto3.Session(region_name=region)
+            self._client = self._signer = self._session.client("s3", config=_CONFIG)
+            host = urlsplit(public_endpoint or self._client.meta.endpoint_url).hostname or ""
+            self._on_aws = host.endswith(_AWS_HOSTS)
+            if public_endpoint or self._on_aws:
+                self._sign_for(region)
         except (ValueError, BotoCoreError) as error:
             raise CheckfarmError(
                 f"S3 cannot be set up: {error}. Check AWS_* and CHECKFARM_BLOB_PUBLIC_URL."
             ) from error
 
+    def _sign_for(self, region: str | None) -> None:
+        config = _REGIONAL if self._on_aws else _CONFIG
+        self._signer = self._session.client(
+            "s3", region, endpoint_url=self._public_endpoint or None, config=config
+        )
+
     def prepare(self) -> None:
         with _translated():
             try:
-                self._client.head_bucket(Bucket=self._bucket)
+                region = self._client.head_bucket(Bucket=self._bucket).get("BucketRegion")
+                # boto3 follows a bucket to its region, but a worker with a signed URL cannot.
+                if self._on_aws and region and region != self._signer.meta.region_name:
+                    self._sign_for(region)
             except ClientError as error:
                 if _code(error) not in ("404", "NoSuchBucket"):
                     raise
@@ -129,6 +148,9 @@ def _translated() -> Iterator[None]:
         yield
     except (BotoCoreError, Boto3Error, ClientError) as error:
         reason = _code(error) if isinstance(error, ClientError) else type(error).__name__
+        if reason in ("403", "AccessDenied"):
+            # Without the first, a missing key is a 403 too, so that is never taken for one.
+            reason += ": it needs s3:ListBucket, GetObject, PutObject and DeleteObject"
         raise StoreDown(
             f"The lab cannot use its S3 store ({reason}). Try again, or have its operator "
             "check CHECKFARM_BLOB_URL and the AWS_* settings."

@@ -1,5 +1,7 @@
 """All that the API knows of Celery. A message is only a hint: the offer's row is the truth."""
 
+from typing import Any
+
 from celery import Celery
 
 from checkfarm_api.errors import MissingExtra, Unavailable
@@ -9,6 +11,15 @@ from checkfarm_core.wire.workers import RUN_TASK
 
 def queue_of(worker_id: str) -> str:
     return f"checkfarm.worker.{worker_id}"
+
+
+class _App(Celery):
+    """Celery's own prefers the CELERY_* variables of any other program to its settings."""
+
+    backend_cls = "disabled"
+
+    def connection_for_write(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_write(self.conf["broker_write_url"], **options)
 
 
 class Broker:
@@ -21,10 +32,11 @@ class Broker:
                 import redis  # noqa: F401
             except ImportError as error:
                 raise MissingExtra("A Redis broker", "redis", "server") from error
-        self._celery = Celery("checkfarm", set_as_current=False)
+        self._celery = _App("checkfarm", set_as_current=False)
         self._celery.conf.update(
-            # Unlike `broker_url`, this one does not give way to CELERY_BROKER_URL.
             broker_write_url=url,
+            # kombu would accept any certificate. The URL's own `ssl_*` options come before this.
+            broker_use_ssl=scheme == "rediss" and {"ssl_cert_reqs": "required"},
             task_serializer="json",
             task_ignore_result=True,
             # An unclaimed offer is published again, so waiting here would only stall dispatch.

@@ -23,6 +23,7 @@ from sqlalchemy import (
     func,
     make_url,
     select,
+    text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DisconnectionError
@@ -46,6 +47,26 @@ _COMMON: dict[str, Any] = {
     "json_serializer": json_text,
     "json_deserializer": json.loads,
 }
+
+# libpq would wait 15 minutes or more for a server that has vanished, as in a failover.
+_LIBPQ = {
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+    "client_encoding": "utf8",
+}
+# And Postgres would keep a vanished host's locks for two hours. A pooler refuses these at start-up.
+_NOTICE_A_LOST_CLIENT = """
+    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+    SET tcp_user_timeout = 60000
+"""
+# A server's own limits would end the wait for a lock, or free it under its idle holder.
+_NO_TIME_LIMITS = text(
+    "SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN "
+    "('idle_session_timeout', 'lock_timeout', 'statement_timeout', 'transaction_timeout')"
+)
 
 
 class Database:
@@ -104,6 +125,7 @@ class Database:
         take = func.pg_advisory_lock if wait else func.pg_try_advisory_lock
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             try:
+                connection.execute(_NO_TIME_LIMITS)
                 yield connection.scalar(select(take(_lock_number(name)))) is not False
             finally:
                 # Closing it frees the lock, even if the server has gone away.
@@ -132,10 +154,16 @@ def _url(settings: LabSettings) -> URL:
 
 
 def _postgres(url: URL) -> Engine:
+    defaults = {name: value for name, value in _LIBPQ.items() if name not in url.query}
     try:
-        engine = create_engine(url, connect_args={"connect_timeout": 10}, **_COMMON)
+        engine = create_engine(url, connect_args=defaults, **_COMMON)
     except ImportError as error:
         raise MissingExtra("Postgres", "psycopg", "server") from error
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, record: object) -> None:
+        connection.execute(_NOTICE_A_LOST_CLIENT)
+        connection.commit()
 
     @event.listens_for(engine, "checkout")
     def require_open(connection: Any, *_: object) -> None:

@@ -64,10 +64,24 @@ class _Closable(Consumer):
         return super().ensure_connected(conn)
 
 
+class _App(Celery):
+    """Celery's own prefers the CELERY_* variables of any other program to its settings."""
+
+    backend_cls = "disabled"
+
+    def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_read(self.conf["broker_read_url"], **options)
+
+    connection_for_write = connection_for_read
+
+
 def _new_app(broker_url: str) -> Celery:
-    app = Celery("checkfarm", broker=broker_url, set_as_current=False, fixups=[])
+    app = _App("checkfarm", set_as_current=False, fixups=[])
     in_process = broker_url.startswith("memory:")
     app.conf.update(
+        broker_read_url=broker_url,
+        # kombu would accept any certificate. The URL's own `ssl_*` options come before this.
+        broker_use_ssl=broker_url.startswith("rediss:") and {"ssl_cert_reqs": "required"},
         accept_content=["json"],
         task_ignore_result=True,
         worker_enable_remote_control=False,
