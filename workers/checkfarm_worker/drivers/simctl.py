@@ -45,6 +45,21 @@ class Simctl:
         for certificate in self.certificates:
             self.run("keychain", "add-root-cert", certificate, class_="environment")
 
+    def set_pasteboard(self, text: str) -> None:
+        """From Xcode 27 `pbcopy` exits 0 and writes nothing (tddworks/baguette#84)."""
+
+        def has_arrived() -> bool:
+            return self.run("pbpaste", class_="environment") == text.strip()
+
+        self.run("pbcopy", class_="environment", stdin=text)
+        if has_arrived():
+            return
+        copy = ("xcrun", "devicectl", "device", "pasteboard", "copy", "--device", self.udid)
+        self.tools.run(*copy, stdin=text)
+        if not has_arrived():
+            message = f"Neither simctl nor devicectl could set the pasteboard of {self.udid}."
+            raise DeviceError(message, "environment")
+
     def container(self, bundle: str, kind: str) -> Path | None:
         """None when the app is not installed."""
         found = self.attempt("get_app_container", bundle, kind)

@@ -45,8 +45,8 @@ class Staging:
         if seed.files or scene.business:
             write_seed(self._simctl, bundle, scene)
         if seed.pasteboard:
-            self._later("pbcopy")
-            self._simctl.run("pbcopy", class_="environment", stdin=seed.pasteboard)
+            self._undo.callback(self._put_back, self._simctl.set_pasteboard, "")
+            self._simctl.set_pasteboard(seed.pasteboard)
 
     def _set_looks(self, conditions: Conditions) -> None:
         for option, value, as_created in (
@@ -78,14 +78,13 @@ class Staging:
 
     def _later(self, verb: str, *arguments: str) -> None:
         """Comes before its `_now`, since a command that failed may still have taken effect."""
+        self._undo.callback(self._put_back, self._simctl.run, verb, *arguments)
 
-        def put_back() -> None:
-            try:
-                self._simctl.run(verb, *arguments)
-            except DeviceError as error:
-                self._spoil(str(error))
-
-        self._undo.callback(put_back)
+    def _put_back(self, how: Callable[..., object], *arguments: str) -> None:
+        try:
+            how(*arguments)
+        except DeviceError as error:
+            self._spoil(str(error))
 
 
 def _status_bar_flags(bar: StatusBar) -> list[str]:
