@@ -77,6 +77,7 @@ def test_a_suites_id_outlives_the_server_that_started_it(tmp_path, shared):
     ]
     assert Path(document["junit"]).is_relative_to(root)
     assert FAILED.reason in text_of(last)
+    assert "Mend the app" in document["message"]
 
 
 def test_only_an_allowed_iphone_is_open_to_the_agent(tmp_path, shared):

@@ -70,5 +70,7 @@ def pull_request_answer(lab: Lab | None, root: Path, suite_id: str) -> Answer:
         NEXT_STEPS[report.exit_code] if not report.error else "Mend that, and call this again.",
     ]
     shown = {key: document[key][:_MOST_ROWS] for key in _LISTS} | {"rows_total": len(report.rows)}
+    # Claude Code gives its model the document alone (claude-code#79944).
+    shown["message"] = told(said.lines[:2], *ending)
     frames = conclusion.failed_frames[:_MOST_FRAMES]
     return Answer(told(said.lines, *ending), document | shown, frames)

@@ -175,6 +175,8 @@ def _finish(job: Job, lab: Lab, root: Path) -> Answer:
     }
     heading = f"Suite {job.id} finished with exit code {ran.exit_code}."
     paths = f"Report: {ran.reports.html}\nJUnit: {ran.reports.junit}"
+    # Claude Code gives its model the document alone (claude-code#79944).
+    document["message"] = told([heading, *said.lines], NEXT_STEPS[ran.exit_code])
     return Answer(told([heading, *said.lines, *lines], paths, NEXT_STEPS[ran.exit_code]), document)
 
 
