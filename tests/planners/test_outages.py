@@ -39,6 +39,12 @@ def test_retry_after_sets_the_wait(server, planner, clock, headers, least, most)
     assert least <= clock.now <= most
 
 
+def test_a_server_may_ask_for_a_retry_of_any_status(server, planner):
+    server.script = [error(400, headers={"x-should-retry": "true"}), answer("done")]
+    planner().next_move(TURN)
+    assert len(server.requests) == 2
+
+
 def test_a_wait_past_the_time_left_is_not_begun(server, planner, clock):
     for when in ("3600", formatdate(time.time() + 3600, usegmt=True)):
         server.script = [error(429, "Slow down.", {"retry-after": when}), answer("done")]

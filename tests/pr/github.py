@@ -16,7 +16,7 @@ USERS = {
 }
 _CONCLUSIONS = "action_required cancelled failure neutral success skipped timed_out"
 _DENIED = 403, {"message": "Resource not accessible by integration"}
-_INVALID = 422, {"message": "Validation Failed"}
+_INVALID = 422, {"message": "Validation Failed", "errors": [{"field": "title", "code": "missing"}]}
 
 
 class LocalGitHub(HTTPServer):

@@ -178,3 +178,7 @@ def test_a_server_that_is_down_or_is_not_github_is_a_note(send, github):
         assert "not under GITHUB_API_URL" in send()
     github.faults["GET /pulls/7"] = [(200, "Welcome")]
     assert "not like GitHub's" in send()
+
+
+def test_a_refusal_gives_githubs_own_cause(send):
+    assert "422: Validation Failed: title missing." in send(headline="")

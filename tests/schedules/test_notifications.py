@@ -6,7 +6,7 @@ from standardwebhooks import Webhook
 
 from checkfarm_api.notifications import outbox, slack
 from checkfarm_core.verdicts import PASSED, failed
-from checkfarm_core.wire.notifications import Notice, NoticeEvent
+from checkfarm_core.wire.notifications import Notice, NoticeEvent, ToldCause
 from tests.api.healing import FRAMES, RECORDED, STEPS, proposal
 from tests.api.support import FAILED, bearer, check, checks, ok, refusal
 from tests.schedules.support import notifications
@@ -119,6 +119,17 @@ def test_a_long_text_is_cut_to_slacks_limits_between_entities():
     event = NoticeEvent(type="schedule.refused", timestamp=later(), data=notice)
     texts = [block["text"]["text"] for block in slack.message(event)["blocks"]]
     assert texts == ["&amp;" * 29 + "…", "&lt;" * 749 + "…"]
+
+
+def test_causes_give_way_until_slack_takes_the_whole():
+    facts = {"verdict": "failed", "tasks": 1, "checks": ["a"], "devices": ["b"], "owners": []}
+    cause = ToldCause(title="<" * 300, note="&" * 300, **facts)
+    notice = Notice(headline="h", project="p", suite_id="s", causes=[cause] * 8, more_causes=2)
+    blocks = slack.message(NoticeEvent(type="suite.failed", timestamp=later(), data=notice))[
+        "blocks"
+    ]
+    assert len(json.dumps(blocks)) <= 12_000
+    assert (len(blocks), blocks[-1]["text"]["text"]) == (7, "Other causes: 6")
 
 
 def test_retries_wait_as_asked_keep_their_id_and_keep_the_order(team, receiver, run):

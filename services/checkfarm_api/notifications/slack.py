@@ -5,18 +5,21 @@ People's and apps' texts go only in `plain_text`, where Slack reads no markup an
 https://docs.slack.dev/reference/block-kit/composition-objects/text-object
 """
 
+import json
 import re
 from typing import Any
 from urllib.parse import quote
 
 from checkfarm_api.reports.formats import counted
 from checkfarm_core.ages import age
-from checkfarm_core.wire.notifications import Notice, NoticeEvent, ToldCause
+from checkfarm_core.wire.notifications import Notice, NoticeEvent, ToldCause, ToldHeal
 
 Block = dict[str, Any]
 
 # Slack's limits on a text and on a header. A notice has far fewer than its 50 blocks.
 _MOST_TEXT, _MOST_HEADER = 3000, 150
+# It has also refused blocks of about 13,000 characters in all (slackapi/bolt-js#2509).
+_MOST_IN_ALL = 12_000
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _COUNTS = {
     "failed": "failed",
@@ -30,23 +33,34 @@ _COUNTS = {
 
 def message(event: NoticeEvent) -> dict[str, Any]:
     notice = event.data
+    causes, heals = list(notice.causes), list(notice.heals)
+    while True:
+        blocks = _blocks(event, causes, heals)
+        if len(json.dumps(blocks, ensure_ascii=False)) <= _MOST_IN_ALL or not (causes or heals):
+            break
+        (causes if len(causes) > len(heals) else heals).pop()
+    # `text` is what a phone's notification shows.
+    text = _escaped(notice.headline, _MOST_TEXT)
+    return {"text": text, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
+
+
+def _blocks(event: NoticeEvent, causes: list[ToldCause], heals: list[ToldHeal]) -> list[Block]:
+    notice = event.data
     blocks = [
         {"type": "header", "text": _plain([notice.headline], _MOST_HEADER)},
         _section(notice.reason or _counts(notice), _origin(event)),
         *_links({"Open the suite" if notice.suite_id else "Open the schedules": notice.url}),
     ]
-    for cause in notice.causes:
+    for cause in causes:
         blocks += [_cause(cause), *_links({"See it fail": cause.url, "Ticket": cause.ticket})]
-    if notice.more_causes:
-        blocks.append(_section(f"Other causes: {notice.more_causes}"))
-    for heal in notice.heals:
+    if more := notice.more_causes + len(notice.causes) - len(causes):
+        blocks.append(_section(f"Other causes: {more}"))
+    for heal in heals:
         blocks.append(_section(f"A heal waits for review: {heal.check}, {heal.change}"))
         blocks += _links({"Review it": heal.url})
-    if notice.more_heals:
-        blocks.append(_section(f"Other heals that wait: {notice.more_heals}"))
-    # `text` is what a phone's notification shows.
-    text = _escaped(notice.headline, _MOST_TEXT)
-    return {"text": text, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
+    if more := notice.more_heals + len(notice.heals) - len(heals):
+        blocks.append(_section(f"Other heals that wait: {more}"))
+    return blocks
 
 
 def _counts(notice: Notice) -> str:

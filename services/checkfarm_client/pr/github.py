@@ -101,10 +101,19 @@ def _document(response: httpx.Response) -> Any:
 
 
 def _message(response: httpx.Response) -> str:
+    """A 422 says only "Validation Failed", and has the cause under `errors`."""
     try:
-        return shorten(str(response.json()["message"]), 200).rstrip(".") + "."
+        reply = response.json()
+        parts = [reply["message"], *map(_cause, reply.get("errors") or ())]
+        return shorten(": ".join(str(part).rstrip(".") for part in parts if part), 300) + "."
     except (ValueError, LookupError, TypeError):
         return f"{response.reason_phrase}."
+
+
+def _cause(error: Any) -> object:
+    if not isinstance(error, dict):
+        return error
+    return error.get("message") or f"{error.get('field', '')} {error.get('code', '')}".strip()
 
 
 def _rate_limit(response: httpx.Response) -> float | None:

@@ -46,12 +46,13 @@ def refused(response: httpx2.Response, choice: ModelChoice) -> CallFailed:
         return CallFailed(f"has no such model or path ({said}). Check CHECKFARM_MODEL{url}.")
     if status < 400:
         return CallFailed(f"sent a redirect ({status}), which is not followed. Set the final URL.")
-    if status < 500 and status not in (408, 409, 429):
+    should_retry = response.headers.get("x-should-retry")
+    if status < 500 and status not in (408, 409, 429) and should_retry != "true":
         return CallFailed(f"refused the request ({said}).")
     trouble = {429: "is limiting the rate of calls", 503: "is overloaded", 529: "is overloaded"}
     return CallFailed(
         f"{trouble.get(status, 'failed')} ({said}).",
-        passing=response.headers.get("x-should-retry") != "false",
+        passing=should_retry != "false",
         retry_after=_retry_after(response.headers),
     )
 
