@@ -37,7 +37,7 @@ def start_pull_request(context: Context, given: arguments.RunTests) -> Job:
 
     def work(job: Job) -> Answer:
         with pull_requests.start(request, job.id, job.tell) as started:
-            if lab := started.running and started.running.lab:
+            if lab := started.running.lab if started.running else None:
                 job.follow(lab)
             return pull_request_answer(lab, started.root, job.id)
 
