@@ -3,6 +3,8 @@
 Within one protocol, messages only gain optional fields and readers skip those that they do not
 know, so any two releases fit. A change that an older peer would misread raises `PROTOCOL`. A lab
 serves every protocol from `OLDEST_PROTOCOL` to its own, so it is the one to upgrade first.
+
+A check is the exception: its readers refuse unknown keys. So a new key is left out while unset.
 """
 
 from functools import cache

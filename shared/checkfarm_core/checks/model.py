@@ -108,7 +108,12 @@ Prohibitions = Annotated[
 class App(Part):
     bundle: BundleId | None = None
     path: Text | None = Field(default=None, description="A .app, from the project's root")
-    url: WebUrl | None = Field(default=None, description="A web app, which runs in a browser")
+    # Release 0.1.0 refuses a key that it does not know, even a null, in a lease or in a row.
+    url: WebUrl | None = Field(
+        default=None,
+        description="A web app, which runs in a browser",
+        exclude_if=lambda url: url is None,
+    )
 
     @model_validator(mode="after")
     def _is_named(self) -> Self:
