@@ -82,6 +82,25 @@ def test_edits_are_the_agents_with_its_shells_and_not_what_was_there(tmp_path):
     assert [change.path for change in watch.edits().changes] == ["B", "C"]
 
 
+@pytest.mark.parametrize(
+    ("users", "told"),
+    [
+        (STRONG.replace("[Saved,", "[Done, Saved,"), 'no longer expects text "Done"'),
+        (STRONG.replace("[Tap Save,", "[Tap Undo, Tap Save,"), "a change in `steps`"),
+    ],
+)
+def test_taking_back_what_the_user_had_not_committed_is_an_edit_and_may_weaken(
+    tmp_path, users, told
+):
+    root = repository(tmp_path / "app", {CHECK: STRONG, SHARED: "steps: [Go back]", "A": "old"})
+    write_files(root, {CHECK: users, "A": "the user's mend", "B": "the user's new file"})
+    watch = Watch.begin(root)
+    assert watch.edits().changes == ()
+    git(root, "stash", "--include-untracked")
+    assert [change.path for change in watch.edits().changes] == [CHECK, "A", "B"]
+    assert [told in line for line in watch.weakened()] == [True]
+
+
 def test_a_reply_is_whole_json_within_the_limit():
     chance = random.Random(1)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 
 from checkfarm_client.folder import ProjectFolder, checks_in
 from checkfarm_client.gate.promises import Promise, promises_of, weakenings
-from checkfarm_client.impact.diffing import Diff, FileChange, diff_from, diff_of
+from checkfarm_client.impact.diffing import Diff, FileChange, diff_from, diff_of, read
 from checkfarm_core.checks.project import CHECKS_FOLDER, FOLDER, is_check_file
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.wire.heals import HEAL_FILE_SUFFIX
@@ -25,6 +26,8 @@ class Watch(BaseModel):
     # Digests of the work that was uncommitted already, which is not the agent's.
     inherited: dict[str, str] = {}
     promises: dict[str, Promise] = {}
+    # Where that work had made a check promise something else than the commit does.
+    uncommitted: dict[str, Promise] = {}
     # Digests of the edits at the last verdict, the checks that failed then, and what was wrong.
     checked: dict[str, str] = {}
     failing: list[Path] = []
@@ -51,7 +54,9 @@ class Watch(BaseModel):
         earlier = {f for f in were if f.startswith(f"{CHECKS_FOLDER}/") and is_check_file(f)}
         committed = {file for file in (*earlier, *here) if were.get(file, b"") is not None}
         watch.promises = promises_of(root, committed, were)
-        watch.promises |= promises_of(root, set(here) - watch.promises.keys())
+        for file, promise in promises_of(root, here).items():
+            if watch.promises.setdefault(file, promise) != promise:
+                watch.uncommitted[file] = promise
         return watch
 
     @property
@@ -60,7 +65,7 @@ class Watch(BaseModel):
 
     def edits(self) -> Diff:
         """The noted files, and any other that has changed since: a shell's edits are not noted."""
-        files = set(self.noted)
+        files, undone = set(self.noted), set[str]()
         if self.since:
             with suppress(CheckfarmError):
                 whole = diff_from(self.root, self.since)
@@ -68,15 +73,24 @@ class Watch(BaseModel):
                     if _digest(change) != self.inherited.get(change.path):
                         paths = filter(None, (change.path, change.old_path))
                         files.update(whole.top / path for path in paths)
-        return diff_of(self.root, [f for f in files if not self._is_output(f)], self.since or None)
+                now = {path for change in whole.changes for path in (change.path, change.old_path)}
+                undone = self.inherited.keys() - now
+        diff = diff_of(self.root, [f for f in files if not self._is_output(f)], self.since or None)
+        # Uncommitted work that was stashed or restored is in no diff, and its bytes were not kept.
+        undone -= {change.path for change in diff.changes}
+        left = {p: read(diff.top / p) for p in sorted(undone) if not self._is_output(diff.top / p)}
+        more = (FileChange(path, None, None if data else b"", data) for path, data in left.items())
+        return replace(diff, changes=(*diff.changes, *more))
 
     def weakened(self) -> list[str]:
         """From here on, a check that the agent wrote is held to its word too."""
         files = checks_in(self.root)
         now = promises_of(self.root, files)
-        # One that does not load is told as that.
-        known = {f: promise for f, promise in self.promises.items() if f in now or f not in files}
-        found = weakenings(known, now)
+        found: list[str] = []
+        for promises in (self.promises, self.uncommitted):
+            # One that does not load is told as that.
+            known = {f: promise for f, promise in promises.items() if f in now or f not in files}
+            found += [line for line in weakenings(known, now) if line not in found]
         for file, promise in now.items():
             was = self.promises.get(file, promise)
             demands = tuple(dict.fromkeys((*was.demands, *promise.demands)))
