@@ -15,12 +15,12 @@ import httpx
 
 from checkfarm_core import versions
 from checkfarm_core.errors import CheckfarmError, Problem
+from checkfarm_core.reaching import not_from_a_lab, trust_for, unreachable
 
 Result = TypeVar("Result")
 
 # The lab pings an idle event stream well within this.
 _TIMEOUT = httpx.Timeout(120, connect=5)
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _PAUSE_SECONDS = 0.5
 
 
@@ -64,7 +64,7 @@ class Connection:
             },
             params={"project": project} if project else None,
             timeout=_TIMEOUT,
-            trust_env=httpx.URL(server).host not in _LOOPBACK,
+            **trust_for(server),
         )
 
     def close(self) -> None:
@@ -108,13 +108,10 @@ class Connection:
                 self._answered = True
                 yield response
         except httpx.HTTPError as error:
-            raise self._unreachable(str(error) or "no answer") from error
+            raise self._unreachable(str(error)) from error
 
     def _unreachable(self, why: str) -> LabUnreachable:
-        return LabUnreachable(
-            f"The lab at {self.server} cannot be reached: {why.rstrip('.')}. "
-            "Check CHECKFARM_SERVER, and that the server is running."
-        )
+        return LabUnreachable(unreachable(self.server, why))
 
     def _error(self, response: httpx.Response) -> LabError:
         status = response.status_code
@@ -136,5 +133,4 @@ class Connection:
             return LabRefused("\n".join(map(str, problems)), status, problems)
         if status == 401 and "CHECKFARM_TOKEN" not in detail:
             detail = f"{detail} Check CHECKFARM_TOKEN.".strip()
-        fallback = f"{self.server} answered {status}. Check that CHECKFARM_SERVER names a lab."
-        return LabRefused(detail or fallback, status)
+        return LabRefused(detail or not_from_a_lab(self.server, response), status)

@@ -98,15 +98,16 @@ def _browser() -> "Finding":
 def _lab() -> Iterator["Finding"]:
     import httpx
 
+    from checkfarm_core.reaching import trust_for, unreachable
     from checkfarm_worker.mac.doctor import Finding
 
     server, token = environment.server_and_token("This")
     try:
         headers = {"Authorization": f"Bearer {token}"}
-        status = httpx.get(f"{server}/api/v1/devices", headers=headers, timeout=10).status_code
+        url = f"{server}/api/v1/devices"
+        status = httpx.get(url, headers=headers, timeout=10, **trust_for(server)).status_code
     except httpx.HTTPError as error:
-        message = f"{server} cannot be reached ({type(error).__name__})."
-        raise CheckfarmError(f"{message} Check CHECKFARM_SERVER.") from None
+        raise CheckfarmError(unreachable(server, str(error))) from None
     # A worker's token may not list devices, and is then refused as one that the lab knows.
     if status not in (200, 403):
         setting = "TOKEN" if status == 401 else "SERVER"

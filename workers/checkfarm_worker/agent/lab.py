@@ -10,13 +10,13 @@ from pydantic import ValidationError
 
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.models import Message
+from checkfarm_core.reaching import not_from_a_lab, trust_for, unreachable
 from checkfarm_core.wire import workers as wire
 
 Reply = TypeVar("Reply", bound=Message)
 
 _API_TIMEOUT = httpx.Timeout(60, connect=5)
 _STORE_TIMEOUT = httpx.Timeout(120, connect=5)
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class LabError(CheckfarmError):
@@ -44,15 +44,15 @@ class LabLink:
         """`store_via` is where to connect for signed URLs whose host this worker cannot reach."""
         self.server = server.rstrip("/")
         self._via = httpx.URL(store_via) if store_via else None
-        proxied = httpx.URL(server).host not in _LOOPBACK
+        trust = trust_for(server)
         self._api = httpx.Client(
             base_url=f"{self.server}/api/v1",
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=_API_TIMEOUT,
-            trust_env=proxied,
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            **trust,
         )
-        self._store = httpx.Client(timeout=_STORE_TIMEOUT, trust_env=proxied)
+        self._store = httpx.Client(timeout=_STORE_TIMEOUT, **trust)
 
     def close(self) -> None:
         self._api.close()
@@ -141,13 +141,10 @@ class LabLink:
                 method, path, content=content, timeout=timeout or _API_TIMEOUT
             )
         except httpx.HTTPError as error:
-            raise LabError(
-                f"The lab at {self.server} cannot be reached: {str(error) or 'no answer'}. "
-                "Check CHECKFARM_SERVER, and that the server is running."
-            ) from None
+            raise LabError(unreachable(self.server, str(error))) from None
         if response.is_success:
             return response
-        detail = f"{self.server} answered {response.status_code}. Check CHECKFARM_SERVER."
+        detail = not_from_a_lab(self.server, response)
         store_is_down = False
         with contextlib.suppress(ValueError, KeyError, TypeError):
             detail = str(response.json()["detail"])
