@@ -27,7 +27,11 @@ expect:
   - visible: {{role: text}}
 """
 
+_TEMPLATE = ".github/workflows/checkfarm.yml"
+
 _WORKFLOW = """\
+# Runs every check. To run only what a pull request can break, and comment on it, replace this
+# with infra/ci/github-actions.yml from checkfarm's repository. docs/ci.md there has the variables.
 name: Checks
 on:
   pull_request:
@@ -38,23 +42,29 @@ permissions:
 jobs:
   checks:
     runs-on: macos-latest
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
       - name: Install checkfarm
         env:
-          # What pip installs: your copy of its repository, as git+https://…, or a wheel's URL.
+          # A wheel's path, or your copy of its repository as git+https://HOST/checkfarm.git@TAG.
+          # A fork's job may get no variables, so for forks write it here in full.
           SOURCE: ${{{{ vars.CHECKFARM_SOURCE }}}}
         run: pip install "${{SOURCE:?Set the repository variable CHECKFARM_SOURCE}}"
       - name: Build
         run: {build}
-      - name: Run the checks in the lab
+      - name: Run the checks
         env:
-          CHECKFARM_SERVER: ${{{{ vars.CHECKFARM_SERVER }}}}
+          # A fork gets no secrets, and then runs on this Mac's own simulators.
+          CHECKFARM_SERVER: ${{{{ secrets.CHECKFARM_TOKEN && vars.CHECKFARM_SERVER || '' }}}}
           CHECKFARM_TOKEN: ${{{{ secrets.CHECKFARM_TOKEN }}}}
-        run: checkfarm test --junit reports/junit.xml --html reports/index.html
+        # With exec, a cancelled job's signal reaches checkfarm, which cancels its suite.
+        run: exec checkfarm test --junit reports/junit.xml --html reports/index.html
       - uses: actions/upload-artifact@v4
         if: always()
         with:
@@ -109,6 +119,9 @@ def start_project(root: Path, app: Path | None, bundle: str | None, scheme: str 
             build=f"|\n          {started.build_command}"
         ),
     }
+    if os.path.lexists(root / _TEMPLATE):
+        # With both, each pull request would run twice.
+        files[_TEMPLATE] = files.pop(".github/workflows/checks.yml")
     for name, text in files.items():
         started.put(root, name, None if os.path.lexists(root / name) else text)
     return started

@@ -11,6 +11,7 @@ import yaml
 
 from checkfarm.cli import app
 from checkfarm_api.settings import LabSettings
+from checkfarm_client.starting import start_project
 from checkfarm_virtual import write_sample_app
 from infra import programs
 from tests.api.support import ADMIN, FAILED, WORKER, device, serving
@@ -20,10 +21,18 @@ from tests.pr.support import copy_sample
 TEMPLATES = ROOT / "infra/ci"
 
 
-def test_the_workflow_passes_actionlint():
-    command = [programs.require(programs.ACTIONLINT), TEMPLATES / "github-actions.yml"]
+def test_the_workflow_and_that_of_init_pass_actionlint_and_agree(tmp_path):
+    start_project(tmp_path, None, "com.example.notes", None)
+    files = [TEMPLATES / "github-actions.yml", tmp_path / ".github/workflows/checks.yml"]
+    command = [programs.require(programs.ACTIONLINT), *files]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    ours, of_init = ({line.strip() for line in file.read_text().splitlines()} for file in files)
+    shared = {line for line in ours if "CHECKFARM_" in line or "persist-" in line}
+    assert shared <= of_init
+
+    files[1].rename(files[1].with_name("checkfarm.yml"))
+    assert start_project(tmp_path, None, "com.example.notes", None).written == []
 
 
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
