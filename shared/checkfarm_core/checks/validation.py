@@ -38,6 +38,12 @@ _SHAPES = {
     "float": "a number",
     "finite": "a number",
 }
+_MAPPINGS = {
+    "app": "`app: {bundle: com.example.notes}`",
+    "launch": "`launch: {url: notes://settings}`",
+    **dict.fromkeys(("expect", "throughout", "somewhere"), "`- text: Welcome`"),
+    **{key: f"`{key}: {{label: Settings}}`" for key in ("visible", "absent", "count", "value")},
+}
 _BOUNDS = {"le": "at most", "ge": "at least", "gt": "above", "lt": "below"}
 
 
@@ -87,7 +93,9 @@ def _explain(model: type[Part], detail: ErrorDetails) -> tuple[str, str]:
         if bound in context:
             return f"{subject} is {found}.", f"Make it {words} {context[bound]:g}."
     if shape := _SHAPES.get(kind.split("_")[0]):
-        return f"{subject} has {_describe(found)} where {shape} belongs.", f"Write {shape}."
+        example = _MAPPINGS.get(keys[-1]) if keys and shape == _SHAPES["model"] else None
+        fix = f"Write it like {example}." if example else f"Write {shape}."
+        return f"{subject} has {_describe(found)} where {shape} belongs.", fix
     return f"{subject}: {detail['msg']}.", "Correct it."
 
 
