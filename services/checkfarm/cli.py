@@ -43,6 +43,7 @@ from checkfarm.commands.worker import worker_app
 from checkfarm.environment import require_utf8
 from checkfarm.inspecting import inspect_command
 from checkfarm.interrupts import Interrupted
+from checkfarm.mobster import instead_of, respelt
 from checkfarm.output import describe, print_error
 from checkfarm_core.errors import CheckfarmError, Problem
 from checkfarm_core.verdicts import EXIT_INTERRUPTED, EXIT_USAGE
@@ -112,25 +113,18 @@ def run(arguments: Sequence[str]) -> int:
         print_error(message, code, problems, as_json="--json" in arguments)
         return code
 
-    if tuple(arguments[:2]) == ("test", "heal"):
-        arguments = ["heals", *arguments[2:]]
-    if tuple(arguments[:2]) in (("test", "repro"), ("test", "pr")):
-        arguments = arguments[1:]
-    # Mobster's `--a11y` may stand alone.
-    arguments = [
-        "--a11y=warn" if word == "--a11y" and after not in ("warn", "strict") else word
-        for word, after in zip(arguments, [*arguments[1:], ""], strict=False)
-    ]
     command = typer.main.get_command(app)
     try:
         for argument in arguments:
             require_utf8(argument, f"The argument {argument.partition('=')[0][:60]!r}")
-        with command.make_context("checkfarm", list(arguments)) as context:
+        with command.make_context("checkfarm", respelt(arguments)) as context:
             command.invoke(context)
     except typer.Exit as done:
         return done.exit_code
     except typer.TyperException as error:
         where = getattr(getattr(error, "ctx", None), "command_path", "checkfarm")
+        if instead := instead_of(getattr(error, "option_name", ""), where.split()[-1]):
+            return fail(instead)
         message = " ".join(error.format_message().split())
         return fail(f"{message}{'' if message[-1] in '.?)' else '.'} See `{where} --help`.")
     except CheckfarmError as error:

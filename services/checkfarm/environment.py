@@ -53,6 +53,13 @@ def load_env_file(file: Path) -> None:
             raise CheckfarmError(message) from None
 
 
+def take_settings(env_file: Path | None, keyless: bool) -> None:
+    if env_file:
+        load_env_file(env_file)
+    if keyless:
+        os.environ.pop("CHECKFARM_MODEL", None)
+
+
 def home() -> Path:
     try:
         return Path(setting("HOME") or "~/.checkfarm").expanduser().absolute()

@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from checkfarm_client.folder import RESULTS_FOLDER, ProjectFolder, hidden_folder
@@ -44,6 +44,9 @@ class Selection:
     devices: Sequence[str] = ()
     # Bundle ids whose TestFlight builds those may run. Only the embedded lab asks the submitter.
     testflight: Sequence[str] = ()
+    # Checks by name, stem or path; and the I-th of N shares of what is left.
+    names: Sequence[str] = ()
+    shard: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Reports:
 @contextmanager
 def prepare(selection: Selection, environ: Mapping[str, str]) -> Iterator[PreparedSuite]:
     """`environ` holds the secrets. The packed builds last as long as the block."""
-    folder = ProjectFolder.find(selection.paths)
+    folder, selection = _narrowed(ProjectFolder.find(selection.paths), selection)
     project, files = folder.load(selection.env)
     checks = project.select(selection.tags)
     project.locales(selection.locales)
@@ -125,6 +128,29 @@ def prepare(selection: Selection, environ: Mapping[str, str]) -> Iterator[Prepar
         yield PreparedSuite(
             folder.root, request, checks, list(dict.fromkeys(simulators)), list(builds.values())
         )
+
+
+def _narrowed(folder: ProjectFolder, selection: Selection) -> tuple[ProjectFolder, Selection]:
+    """The lab is told only files, so it need not know of names and shards."""
+    if not (selection.names or selection.shard):
+        return folder, selection
+    checks = folder.load(selection.env)[0].select(selection.tags)
+    for name in selection.names:
+        if not any(loaded.is_called(name) for loaded in checks):
+            raise CheckfarmError(
+                f'None of the {len(checks)} checks is called "{name[:80]}". '
+                "Give --check a check's name, stem or path."
+            )
+    checks = [c for c in checks if not selection.names or any(map(c.is_called, selection.names))]
+    index, count = selection.shard or (1, 1)
+    if index > len(checks):
+        raise CheckfarmError(
+            f"Shard {index}/{count} would run nothing. Make {len(checks)} at most, one a check."
+        )
+    checks = checks[index - 1 :: count]
+    env = {k: v for k, v in selection.env.items() if any(k in c.check.vars for c in checks)}
+    files = tuple(loaded.file for loaded in checks)
+    return replace(folder, checks=files), replace(selection, tags=(), env=env)
 
 
 def results_folder(root: Path) -> Path:

@@ -30,6 +30,10 @@ A11y = Annotated[
     Literal["warn", "strict"] | None,
     typer.Option(help="Audit each screen's accessibility. With strict, a new finding fails."),
 ]
+EnvFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Settings and secrets, as NAME=VALUE lines.")
+]
+KeylessFlag = Annotated[bool, typer.Option("--keyless", help="Use no model in the embedded lab.")]
 
 
 def split_pairs(flag: str, values: Sequence[str] | None) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
+from checkfarm.commands.arguments import EnvFile, KeylessFlag
 from checkfarm.output import log_to_stderr
 from checkfarm_core.errors import CheckfarmError
 
@@ -28,26 +29,21 @@ def mcp_command(
     scheme: Annotated[
         str | None, Option(metavar="NAME", help="The scheme to build, if there are several.")
     ] = None,
-    env_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Settings and secrets, as NAME=VALUE lines.")
-    ] = None,
-    keyless: Annotated[bool, Option("--keyless", help="Use no model in the embedded lab.")] = False,
+    env_file: EnvFile = None,
+    keyless: KeylessFlag = False,
     log: Annotated[Path | None, Option(metavar="FILE", help="Also log to this file.")] = None,
 ) -> None:
     """Serve a coding agent over MCP, on stdin and stdout."""
     import anyio
 
-    from checkfarm.environment import load_env_file
+    from checkfarm.environment import take_settings
     from checkfarm.mcp.context import Context
     from checkfarm.mcp.server import serve
     from checkfarm_core.devices import DEFAULT_MODEL, Simulator
 
     if allow_testflight and not allow_device:
         raise CheckfarmError("--allow-testflight opens a build on an iPhone. Add --allow-device.")
-    if env_file:
-        load_env_file(env_file)
-    if keyless:
-        os.environ.pop("CHECKFARM_MODEL", None)
+    take_settings(env_file, keyless)
     log_to_stderr(logging.WARNING, log)
     named = (device or DEFAULT_MODEL) + (f"@{runtime}" if runtime else "")
     sims = [str(Simulator.parse(named))] if device or runtime else []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,6 +13,8 @@ from checkfarm import environment
 from checkfarm.commands.arguments import (
     A11y,
     CheckPaths,
+    EnvFile,
+    KeylessFlag,
     Locales,
     Parallel,
     Sims,
@@ -48,6 +51,10 @@ def run_command(
     ] = None,
     locale: Locales = None,
     tag: Annotated[Many, Option(metavar="NAME", help="Only the checks with this tag.")] = None,
+    check: Annotated[Many, Option(metavar="NAME", help="Only this check. Repeatable.")] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Only every Nth check, from the Ith.")
+    ] = None,
     app: Annotated[
         Path | None, Option(metavar="PATH", help="The build: a .app, or an archive of one.")
     ] = None,
@@ -55,6 +62,8 @@ def run_command(
         str | None, Option(metavar="URL", help="Run on this WebDriverAgent, with no shared lab.")
     ] = None,
     env: Annotated[Many, Option(metavar="NAME=VALUE", help="Override one of the `vars`.")] = None,
+    env_file: EnvFile = None,
+    keyless: KeylessFlag = False,
     parallel: Parallel = None,
     retries: Annotated[
         int | None,
@@ -82,9 +91,12 @@ def run_command(
     ] = False,
     priority: Annotated[int, Option(metavar="N", min=-10, max=10, help="Higher goes first.")] = 0,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit here.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the report here.")] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="A file or DIR/ for the report.")
+    ] = None,
     no_wait: Annotated[bool, Option("--no-wait", help="Submit to a shared lab and leave.")] = False,
     a11y: A11y = None,
+    audit: Annotated[Literal["a11y"] | None, Option(help="The same as --a11y warn.")] = None,
     update_snapshots: Annotated[
         bool, Option("--update-snapshots", help="Write each snapshot as its new baseline.")
     ] = False,
@@ -102,6 +114,12 @@ def run_command(
     from checkfarm_client.suites import Selection
     from checkfarm_core.wire.suites import SuiteOptions
 
+    environment.take_settings(env_file, keyless)
+    if keyless and environment.setting("SERVER"):
+        raise CheckfarmError(
+            "--keyless is for the embedded lab. In a shared lab, a worker's CHECKFARM_MODEL says "
+            "whether it has a model."
+        )
     if update_a11y_baseline and (no_wait or failed):
         raise CheckfarmError(
             "--update-a11y-baseline needs each check's whole result, so it cannot go with "
@@ -128,6 +146,8 @@ def run_command(
         testflight=testflight or (),
         locales=split_list("--locale", locale or ()),
         tags=split_list("--tag", tag or ()),
+        names=check or (),
+        shard=None if shard is None else _shard(shard),
         app=app,
         env=split_pairs("--env", env),
         failed=failed,
@@ -139,7 +159,7 @@ def run_command(
             priority=priority,
             video=video,
             update_snapshots=update_snapshots,
-            a11y=a11y or ("warn" if update_a11y_baseline else None),
+            a11y=a11y or ("warn" if update_a11y_baseline or audit else None),
             repeat=repeat,
             until_failure=until_failure,
             fail_fast=fail_fast,
@@ -170,6 +190,13 @@ def run_command(
     if as_json:
         print_json(json.loads(ran.reports.results.read_bytes()))
     raise typer.Exit(interrupts.exit_code or ran.exit_code)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,5})/([0-9]{1,5})", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise CheckfarmError("--shard takes I/N, with I from 1 to N, like 2/4.")
+    return int(found[1]), int(found[2])
 
 
 def _device_names(given: list[str]) -> list[str]:
