@@ -10,6 +10,8 @@ from mcp import Client, StdioServerParameters
 
 from checkfarm.mcp.context import Context
 from checkfarm.mcp.server import make_server
+from tests.e2e.support import write_files
+from tests.pr.support import commit, git
 
 
 class Agent:
@@ -79,3 +81,10 @@ def agent_over_stdio(folder, *flags):
             command=sys.executable, args=arguments, cwd=folder, env=dict(os.environ)
         )
     )
+
+
+def repository(root, files):
+    write_files(root, files)
+    git(root, "init", "--quiet", "--initial-branch", "main")
+    commit(root)
+    return root

@@ -12,9 +12,8 @@ from checkfarm_core.verdicts import PASSED
 from checkfarm_virtual import write_sample_app
 from tests.api.support import BROKEN, FAILED, check, checks
 from tests.e2e.support import dead_address, eventually, write_files, write_project
-from tests.mcp.support import agent_in
-from tests.pr.conftest import xcode  # noqa: F401
-from tests.pr.support import commit, edit, git, sample_repository
+from tests.mcp.support import agent_in, repository
+from tests.pr.support import commit, edit, sample_repository
 
 CHECK = ".mobster/checks/a.yaml"
 STRONG = """name: Saving
@@ -26,13 +25,6 @@ throughout: [{no_text: Error}]
 """
 SHARED = ".mobster/checks/leave.steps.yaml"
 MATRIX = ".mobster/matrix.yaml"
-
-
-def repository(root, files):
-    write_files(root, files)
-    git(root, "init", "--quiet", "--initial-branch", "main")
-    commit(root)
-    return root
 
 
 @pytest.mark.parametrize(
@@ -184,7 +176,7 @@ def test_with_no_xcode_a_build_older_than_the_edits_is_not_run(tmp_path):
         assert "1 passed" in agent.stop()["systemMessage"]
 
 
-def test_code_that_no_check_reaches_must_still_compile(tmp_path, xcode, monkeypatch):  # noqa: F811
+def test_code_that_no_check_reaches_must_still_compile(tmp_path, xcode, monkeypatch):
     root = sample_repository(tmp_path / "pantry")
     monkeypatch.setattr(gating, "select", lambda *_: Impact((), (), (), (), 5))
     with agent_in(root) as agent:

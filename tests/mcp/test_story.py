@@ -6,14 +6,13 @@ from pathlib import Path
 from PIL import Image
 
 from tests.mcp.support import agent_over_stdio, text_of
-from tests.pr.conftest import xcode  # noqa: F401
 from tests.pr.support import commit, edit, sample_repository
 
 SAVING = 'defaults.set(dailyReminder, forKey: "daily_reminder")'
 FORGETTING = "print(dailyReminder)"
 
 
-def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):  # noqa: F811
+def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):
     root = sample_repository(tmp_path / "pantry", branch="tidy-settings")
     with agent_over_stdio(root) as agent:
         assert len(agent.tools()) == 10
@@ -54,7 +53,7 @@ def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):  # noqa
         assert (healed["exit_code"], healed["counts"]["failed"]) == (0, 0)
         assert 0 < len(healed["picked"]) < 5
         assert "review_heals" in text_of(result)
-        assert "Review these heals" in Path(healed["comment"]).read_text()
+        assert "steps before you merge" in Path(healed["comment"]).read_text()
 
         (waiting,) = agent.ask("review_heals").structured_content["heals"]
         assert waiting["heals"][0]["to"] == 'Tap "Log in"'
@@ -68,4 +67,5 @@ def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):  # noqa
             candidate_suite_id=fixed,
         ).structured_content
     assert (compared["baseVerdict"], compared["candidateVerdict"]) == ("failed", "passed")
+    assert (compared["comparable"], compared["screenFix"]) == (True, True), compared["reasons"]
     assert compared["cases"][0]["observedTransition"] == "fixed"

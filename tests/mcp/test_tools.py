@@ -7,7 +7,7 @@ from tests.api.support import FAILED, checks, device
 from tests.crashes.reports import BRIEF
 from tests.crashes.test_repro import APP, build
 from tests.e2e.support import ENDLESS, eventually, write_files, write_project
-from tests.mcp.support import agent_in, text_of
+from tests.mcp.support import agent_in, repository, text_of
 
 ID = "20260101-000000-abcd"
 
@@ -78,6 +78,20 @@ def test_a_suites_id_outlives_the_server_that_started_it(tmp_path, shared):
     assert Path(document["junit"]).is_relative_to(root)
     assert FAILED.reason in text_of(last)
     assert "Mend the app" in document["message"]
+
+
+def test_another_server_concludes_a_pull_request(tmp_path, shared):
+    root, worker = repository(tmp_path / "project", checks("a")), shared.worker()
+    write_files(root, checks("b"))
+    with agent_in(root) as agent:
+        given = {"pr": True, "build": False, "github": "off", "timeout_s": 1}
+        suite_id = agent.ask("run_tests", **given).structured_content["suite_id"]
+        eventually(worker.offers)
+    worker.run(FAILED), worker.run(FAILED)
+    with agent_in(tmp_path) as agent:
+        document = agent.finish("run_tests", suite_id=suite_id).structured_content
+    assert (document["exit_code"], [row["check"] for row in document["rows"]]) == (1, ["b"])
+    assert json.loads(Path(document["pr_json"]).read_text())["suite"] == suite_id
 
 
 def test_only_an_allowed_iphone_is_open_to_the_agent(tmp_path, shared):
