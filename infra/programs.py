@@ -136,7 +136,8 @@ def _installers(program: Program) -> Iterator[tuple[str, list[list[str]]]]:
         prefix = str(cache_folder() / program.conda)
         channel = ["--override-channels", "--channel", "conda-forge"]
         create = ["micromamba", "create", "--yes", "--prefix", prefix, *channel, program.conda]
-        yield "micromamba", [create]
+        # A download that fails once often comes the second time.
+        yield from [("micromamba", [create])] * 2
     yield from installers_of(program.apt, [program.brew])
 
 

@@ -99,11 +99,6 @@ def _new_app(broker_url: str) -> Celery:
 
 
 def check_broker(broker_url: str) -> None:
-    if broker_url.startswith("rediss:") and "ssl_" not in urlsplit(broker_url).query:
-        log.warning(
-            "Redis's certificate is not verified. End CHECKFARM_BROKER_URL with "
-            "?ssl_cert_reqs=required, and with &ssl_ca_certs=FILE for a private CA."
-        )
     try:
         with _new_app(broker_url).connection_for_read() as connection:
             connection.ensure_connection(max_retries=0)
