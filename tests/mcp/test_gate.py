@@ -13,7 +13,7 @@ from checkfarm_virtual import write_sample_app
 from tests.api.support import BROKEN, FAILED, check, checks
 from tests.e2e.support import dead_address, eventually, write_files, write_project
 from tests.mcp.support import agent_in, repository
-from tests.pr.support import commit, edit, sample_repository
+from tests.pr.support import commit, edit, git, sample_repository
 
 CHECK = ".mobster/checks/a.yaml"
 STRONG = """name: Saving
