@@ -1,5 +1,10 @@
 """Tells every caller the lab's release, and refuses a client that it would misunderstand."""
 
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends
+from pydantic import BaseModel
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,9 +19,35 @@ from checkfarm_core.versions import (
     require_served,
 )
 
+_Reply = TypeVar("_Reply", bound=BaseModel)
 
-def knows_browsers(request: Request) -> bool:
-    return PROTOCOL_HEADER not in request.headers or BROWSERS_HEADER in request.headers
+
+@dataclass(frozen=True)
+class _Vocabulary:
+    """A client from before there were browsers fails on a whole list that has one in it."""
+
+    has_browsers: bool
+
+    def trim(self, reply: _Reply) -> _Reply:
+        if self.has_browsers:
+            return reply
+        lists = {
+            name: [
+                self.trim(item) if isinstance(item, BaseModel) else item
+                for item in items
+                if getattr(item, "kind", None) != "browser"
+            ]
+            for name, items in reply
+            if isinstance(items, list)
+        }
+        return reply.model_copy(update=lists)
+
+
+async def _vocabulary(request: Request) -> _Vocabulary:
+    return _Vocabulary(PROTOCOL_HEADER not in request.headers or BROWSERS_HEADER in request.headers)
+
+
+Vocabulary = Annotated[_Vocabulary, Depends(_vocabulary)]
 
 
 class Versions:

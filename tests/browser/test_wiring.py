@@ -8,9 +8,9 @@ from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.versions import BROWSERS_HEADER, PROTOCOL_HEADER
 from checkfarm_worker.drivers.browser.hosts import Hosts
 from infra.browser import require_browser
-from tests.api.support import check, checks, device, refusal
+from tests.api.support import check, checks, device, recording, refusal
 from tests.browser.site import serving
-from tests.e2e.support import write_files
+from tests.e2e.support import eventually, write_files
 from tests.engine.support import load
 
 WEB = "{url: 'http://127.0.0.1:8000/'}"
@@ -89,6 +89,20 @@ def test_a_client_that_knows_no_browsers_is_shown_none(small_lab):
         (worker,) = small_lab.get("/workers", headers=headers)["items"]
         for devices in (listed, worker["devices"]):
             assert sorted(each["kind"] for each in devices) == sorted(kinds)
+
+
+def test_a_client_that_knows_no_browsers_still_reads_a_project_with_web_checks(small_lab):
+    workers = [small_lab.worker(), small_lab.worker(browser(), name="linux")]
+    small_lab.submit(checks("phone", web=check(app=WEB)))
+    for worker in workers:
+        worker.run(recording=recording(one="x"))
+
+    def kinds(path, headers):
+        return sorted(each["kind"] for each in small_lab.get(path, headers=headers)["items"])
+
+    for path in ("/history", "/recordings/export"):
+        eventually(lambda path=path: kinds(path, {}) == ["browser", "simulator"])
+        assert kinds(path, {PROTOCOL_HEADER: "1"}) == ["simulator"]
 
 
 def test_a_worker_offers_no_browser_without_a_list_of_hosts(checkfarm):

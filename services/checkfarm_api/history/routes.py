@@ -2,6 +2,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from checkfarm_api.compatibility import Vocabulary
 from checkfarm_api.history import causes, service, sheets
 from checkfarm_api.lab import TheLab
 from checkfarm_api.paging import Paged
@@ -47,12 +48,13 @@ def list_history(
     paging: Paged,
     csv: _Csv,
     request: Request,
+    known: Vocabulary,
 ) -> HistoryPage | Response:
     """A row for each check, device and locale, flaky first. A CSV's next page is in `Link`."""
     page = service.list_history(lab.database, project, wanted, paging)
     if csv:
         return _csv(request, "history", sheets.history_csv(page.items), page.next_cursor)
-    return page
+    return known.trim(page)
 
 
 @router.get("/checks/{series_id}")
@@ -64,10 +66,14 @@ def get_history(
 
 @router.get("/overview")
 def overview(
-    lab: TheLab, project: ProjectToRead, days: _Days = 30, virtual: bool | None = None
+    lab: TheLab,
+    project: ProjectToRead,
+    known: Vocabulary,
+    days: _Days = 30,
+    virtual: bool | None = None,
 ) -> Overview:
     """Of real devices, unless `virtual` is set or only virtual ones have run."""
-    return service.overview(lab.database, project, days, virtual)
+    return known.trim(service.overview(lab.database, project, days, virtual))
 
 
 @router.get("/days", response_model=Page[Day], responses=_OR_CSV)

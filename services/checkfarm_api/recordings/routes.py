@@ -1,5 +1,6 @@
 from fastapi import APIRouter
 
+from checkfarm_api.compatibility import Vocabulary
 from checkfarm_api.lab import TheLab
 from checkfarm_api.paging import Paged
 from checkfarm_api.recordings import service, transfer
@@ -18,11 +19,11 @@ def list_recordings(lab: TheLab, project: ProjectToRead, paging: Paged) -> Page[
 
 @router.get("/export")
 def export_recordings(
-    lab: TheLab, project: ProjectToRead, paging: Paged
+    lab: TheLab, project: ProjectToRead, paging: Paged, known: Vocabulary
 ) -> Page[PortableRecording]:
     """Each with the forms of its accepted heals."""
     with lab.database.reading() as db:
-        return transfer.export_recordings(db, project, paging)
+        return known.trim(transfer.export_recordings(db, project, paging))
 
 
 @router.post("/import")

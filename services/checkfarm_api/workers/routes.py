@@ -1,15 +1,13 @@
-from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path
+from fastapi import APIRouter, Path
 
 from checkfarm_api.attempts import leases
-from checkfarm_api.compatibility import knows_browsers
+from checkfarm_api.compatibility import Vocabulary
 from checkfarm_api.lab import CLAIMING, TheLab
 from checkfarm_api.paging import Paged
 from checkfarm_api.tokens.auth import Admin, ProjectToRead, WorkerCaller
 from checkfarm_api.workers import draining, service
-from checkfarm_core.devices import DeviceInfo
 from checkfarm_core.wire.suites import Page
 from checkfarm_core.wire.workers import (
     Claim,
@@ -25,30 +23,20 @@ from checkfarm_core.wire.workers import (
 router = APIRouter(tags=["workers"])
 
 _DeviceId = Annotated[int, Path(ge=0, lt=2**31)]
-_KnowsBrowsers = Annotated[bool, Depends(knows_browsers)]
 
 
 @router.get("/devices")
 def list_devices(
-    lab: TheLab, project: ProjectToRead, paging: Paged, knows: _KnowsBrowsers
+    lab: TheLab, project: ProjectToRead, paging: Paged, known: Vocabulary
 ) -> Page[LabDevice]:
-    page = service.list_devices(lab, project, paging)
-    return page if knows else page.model_copy(update={"items": _not_browsers(page.items)})
+    return known.trim(service.list_devices(lab, project, paging))
 
 
 @router.get("/workers")
 def list_workers(
-    lab: TheLab, project: ProjectToRead, paging: Paged, knows: _KnowsBrowsers
+    lab: TheLab, project: ProjectToRead, paging: Paged, known: Vocabulary
 ) -> Page[Worker]:
-    page = service.list_workers(lab, project, paging)
-    items = [
-        each.model_copy(update={"devices": _not_browsers(each.devices)}) for each in page.items
-    ]
-    return page if knows else page.model_copy(update={"items": items})
-
-
-def _not_browsers(devices: Sequence[DeviceInfo]) -> list[DeviceInfo]:
-    return [device for device in devices if device.kind != "browser"]
+    return known.trim(service.list_workers(lab, project, paging))
 
 
 @router.post("/workers", status_code=201)
