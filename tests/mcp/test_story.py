@@ -1,19 +1,41 @@
 """An agent's afternoon, played by the SDK's own client over stdio, on the sample's repository."""
 
 import re
+import shutil
 from pathlib import Path
 
 from PIL import Image
 
+from checkfarm_client.xcode import build_app
 from tests.mcp.support import agent_over_stdio, text_of
-from tests.pr.support import commit, edit, sample_repository
+from tests.pr.support import commit, edit, git, sample_repository
 
 SAVING = 'defaults.set(dailyReminder, forKey: "daily_reminder")'
 FORGETTING = "print(dailyReminder)"
+REMINDER = ".mobster/checks/reminder.yaml"
+
+
+def first_attempt(agent, root):
+    """Only such suites prove a fix: the gate's and a pull request's may retry."""
+    shutil.copytree(build_app(root), root / "build/Pantry.app", dirs_exist_ok=True)
+    return agent.finish("run_tests", path=root / REMINDER, retries=0).structured_content["suite_id"]
+
+
+def compare(agent, base, candidate):
+    given = {"base_suite_id": base, "candidate_suite_id": candidate}
+    return agent.ask("compare_test_suites", **given).structured_content
 
 
 def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):
-    root = sample_repository(tmp_path / "pantry", branch="tidy-settings")
+    root = sample_repository(tmp_path / "pantry")
+    with (root / REMINDER).open("a") as file:
+        file.write("timeout: 0.5\n")
+    # The smallest frames.
+    (root / ".mobster/matrix.yaml").write_text("simulators: [iPhone SE (3rd generation)]")
+    (root / ".gitignore").write_text("/build\n")
+    commit(root)
+    git(root, "push", "--quiet", "origin", "main")
+    git(root, "switch", "--quiet", "--create", "tidy-settings")
     with agent_over_stdio(root) as agent:
         assert len(agent.tools()) == 10
         # With no recordings yet, a change to a screen runs and records each check that has steps.
@@ -37,6 +59,7 @@ def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):
         broken = agent.finish("run_tests", pr=True, drafts="off", github="off")
         assert broken.structured_content["exit_code"] == 1
         assert [part.mime_type for part in broken.content[1:]] == ["image/jpeg"]
+        before = first_attempt(agent, root)
 
         agent.wrote(edit(root, "Preferences.swift", FORGETTING, "print(dailyReminder"))
         assert "Preferences.swift:" in agent.stop(again=True)["reason"]
@@ -45,6 +68,7 @@ def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):
         assert "decision" not in answer
         fixed = re.fullmatch(r"checkfarm: 1 passed, in suite (.+)\.", answer["systemMessage"])[1]
         assert agent.stop() == {}
+        after = first_attempt(agent, root)
 
         edit(root, "AccountView.swift", 'PrimaryButton("Sign in")', 'PrimaryButton("Log in")')
         commit(root)
@@ -61,11 +85,11 @@ def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):
         assert accepted.structured_content["settled"][0]["steps"] == [4]
         assert "nothing to reject" in agent.refusal("review_heals", action="reject")
 
-        compared = agent.ask(
-            "compare_test_suites",
-            base_suite_id=broken.structured_content["suite_id"],
-            candidate_suite_id=fixed,
-        ).structured_content
-    assert (compared["baseVerdict"], compared["candidateVerdict"]) == ("failed", "passed")
-    assert (compared["comparable"], compared["screenFix"]) == (True, True), compared["reasons"]
-    assert compared["cases"][0]["observedTransition"] == "fixed"
+        retried = compare(agent, broken.structured_content["suite_id"], fixed)
+        proved = compare(agent, before, after)
+    for compared in retried, proved:
+        assert (compared["baseVerdict"], compared["candidateVerdict"]) == ("failed", "passed")
+        assert [case["observedTransition"] for case in compared["cases"]] == ["fixed"]
+    assert (retried["comparable"], retried["screenFix"]) == (False, False)
+    assert ["more than one attempt" in reason for reason in retried["reasons"]] == [True]
+    assert (proved["comparable"], proved["screenFix"]) == (True, True), proved["reasons"]

@@ -90,7 +90,7 @@ _ALL: list[Tool[Any]] = [
         arguments.Comparison,
         "Compare test suites",
         "Compare two finished suites, case by case. A fix is verified only when a failure became "
-        "a pass with nothing but the build changed.",
+        "a pass with nothing but the build changed, so run both with `retries` 0 and no `pr`.",
         _READS,
     ),
     Tool(
