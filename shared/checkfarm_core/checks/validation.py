@@ -93,7 +93,7 @@ def _explain(model: type[Part], detail: ErrorDetails) -> tuple[str, str]:
         if bound in context:
             return f"{subject} is {found}.", f"Make it {words} {context[bound]:g}."
     if shape := _SHAPES.get(kind.split("_")[0]):
-        example = _MAPPINGS.get(keys[-1]) if keys and shape == _SHAPES["model"] else None
+        example = _MAPPINGS.get(keys[-1], "") if keys and shape == _SHAPES["model"] else ""
         fix = f"Write it like {example}." if example else f"Write {shape}."
         return f"{subject} has {_describe(found)} where {shape} belongs.", fix
     return f"{subject}: {detail['msg']}.", "Correct it."
