@@ -21,9 +21,12 @@ from checkfarm_client.pr.planning import (
     may_change_the_build,
     needs_a_build,
     project_root,
+    stale_for,
+    weakened_by,
     with_impact,
 )
 from checkfarm_client.pr.records import PLAN_FILE, DraftMode, GitHubMode, Plan, suite_folder
+from checkfarm_client.pr.targets import in_a_job
 from checkfarm_client.suites import PreparedSuite, Selection, results_folder
 from checkfarm_client.xcode import BuildFailed, CannotBuild, build_app
 from checkfarm_core.errors import CheckfarmError
@@ -139,6 +142,7 @@ class _Start:
             branch = git_facts(self.root, os.environ).branch or ""
             self.note(heals=waiting_heals(lab, self.root, branch))
         self.plan = with_impact(self.plan, self.root, impact)
+        self.note(weakened=weakened_by(self.root, diff))
         if impact.screens:
             self.tell(f"Changed screens: {', '.join(screen.name for screen in impact.screens)}")
         for sentence in impact.untraced:
@@ -174,6 +178,9 @@ class _Start:
                     raise
                 self.tell(str(error))
                 self._give_up_drafts(error)
+        # A job's checkout is newer than a build that an earlier job made from the same commit.
+        if not (self.request.builds or self.request.testflight or in_a_job(os.environ)):
+            self.note(stale=stale_for(self.root, self.plan, diff, app))
         if app:
             inside = app.resolve().is_relative_to(self.root)
             self.note(app=str(app.resolve().relative_to(self.root) if inside else app))

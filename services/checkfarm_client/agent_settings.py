@@ -14,6 +14,10 @@ SERVER = "checkfarm"
 MCP_FILE, HOOKS_FILE = ".mcp.json", ".claude/settings.json"
 
 _HOOKS: dict[str, tuple[dict[str, str], dict[str, Any]]] = {
+    "PreToolUse": (
+        {"matcher": "Bash"},
+        {"tool": "gate_note", "input": {"file_path": "${cwd}", "session_id": "${session_id}"}},
+    ),
     "PostToolUse": (
         {"matcher": "Write|Edit|MultiEdit"},
         {

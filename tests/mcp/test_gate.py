@@ -1,5 +1,7 @@
 import json
 import random
+import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -137,7 +139,10 @@ def test_an_agent_that_keeps_failing_is_let_go_and_the_user_is_told(edited):
         assert ("decision" in answer) == (turn < MOST_RETURNS)
     assert "stops anyway" in answer["systemMessage"]
     assert list(agent.stop()) == ["systemMessage"]
-    assert "1 failed" in agent.stop()["systemMessage"]
+    told = agent.stop()["systemMessage"]
+    assert "1 failed" in told
+    suite_id = re.search(r"in suite ([\w-]+)", told)[1]
+    assert agent.finish("run_tests", suite_id=suite_id).structured_content["exit_code"] == 1
 
 
 def test_an_outage_neither_blocks_nor_passes(edited, monkeypatch):
@@ -182,3 +187,23 @@ def test_code_that_no_check_reaches_must_still_compile(tmp_path, xcode, monkeypa
     with agent_in(root) as agent:
         agent.wrote(edit(root, "AboutView.swift", "struct AboutView", "struct Other"))
         assert "cannot find 'AboutView'" in agent.stop()["reason"]
+
+
+def test_a_shells_edits_are_checked_and_neither_a_checkout_nor_the_users_are(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+    root = repository(tmp_path / "app", checks("a", "b"))
+    commit(write_files(root, checks(c=STRONG.partition("steps")[0] + "expect: [{text: C}]")))
+    monkeypatch.delenv("GIT_COMMITTER_DATE")
+    with agent_in(root) as agent:
+        agent.wrote(root)
+        git(root, "checkout", "--quiet", "HEAD^")
+        assert agent.stop() == {}
+        (root / ".mobster/checks/b.yaml").write_text("# The user's, half done")
+        assert agent.stop() == {}
+        git(root, "restore", ".")
+        agent.wrote(tmp_path)
+        (root / CHECK).write_text("expekt: []")
+        commit(root)
+        assert f"{CHECK}:1" in agent.stop()["reason"]
+        shutil.rmtree(root)
+        assert agent.stop() == {}

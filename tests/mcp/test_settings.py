@@ -31,7 +31,8 @@ def test_init_merges_with_what_is_there_and_only_once(tmp_path, monkeypatch, cap
     assert settings["model"] == THEIRS["model"]
     own, stop = settings["hooks"]["Stop"]
     assert own == THEIRS["hooks"]["Stop"][0]
-    for (hook,) in (stop["hooks"], settings["hooks"]["PostToolUse"][0]["hooks"]):
+    (shell,), (editor,) = (settings["hooks"][event] for event in ("PreToolUse", "PostToolUse"))
+    for (hook,) in (stop["hooks"], shell["hooks"], editor["hooks"]):
         assert set(hook["input"]) == set(TOOLS[hook["tool"]].arguments.model_fields)
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.support import FAILED, checks, device
+from tests.api.support import FAILED, check, checks, device
 from tests.crashes.reports import BRIEF
 from tests.crashes.test_repro import APP, build
 from tests.e2e.support import ENDLESS, eventually, write_files, write_project
@@ -81,8 +81,12 @@ def test_a_suites_id_outlives_the_server_that_started_it(tmp_path, shared):
 
 
 def test_another_server_concludes_a_pull_request(tmp_path, shared):
-    root, worker = repository(tmp_path / "project", checks("a")), shared.worker()
-    write_files(root, checks("b"))
+    root, worker = (
+        repository(tmp_path / "project", checks("a", c=check("tags: [c]"))),
+        shared.worker(),
+    )
+    write_files(root, checks("b") | {"Notes.swift": "// Not built"})
+    (root / ".mobster/checks/c.yaml").unlink()
     with agent_in(root) as agent:
         given = {"pr": True, "build": False, "github": "off", "timeout_s": 1}
         suite_id = agent.ask("run_tests", **given).structured_content["suite_id"]
@@ -92,6 +96,9 @@ def test_another_server_concludes_a_pull_request(tmp_path, shared):
         document = agent.finish("run_tests", suite_id=suite_id).structured_content
     assert (document["exit_code"], [row["check"] for row in document["rows"]]) == (1, ["b"])
     assert json.loads(Path(document["pr_json"]).read_text())["suite"] == suite_id
+    for text in document["message"], Path(document["comment"]).read_text():
+        assert "c.yaml is gone" in text
+        assert "may be old" in text
 
 
 def test_only_an_allowed_iphone_is_open_to_the_agent(tmp_path, shared):
@@ -127,7 +134,10 @@ def test_flows_are_imported_scheduled_and_remembered(tmp_path):
         assert agent.ask("import_maestro", **given).structured_content["written"] == 1
         listed = agent.ask("test_schedule").structured_content
         assert (listed["on"], listed["schedules"][0]["name"]) == (False, "nightly")
+        repository(root, {})
+        write_files(root, {"Edited.swift": ""})
         ran = agent.finish("test_schedule", action="run").structured_content
+        assert "build/Pantry.app is missing, or older than Edited.swift" in ran["message"]
         assert (ran["exit_code"], ran["summary"]["passed"]) == (0, 1)
         history = agent.ask("test_history").structured_content
         assert [row["passed"] for row in history["checks"]] == [1]

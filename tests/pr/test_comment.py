@@ -28,7 +28,7 @@ def report_saying(words, count=1):
         exit_code=1,
         screens=[Screen(name=words, files=(), covered=False)] * count,
         picked=[Picked(name=words, file="a", reasons=[words])] * count,
-        untraced=[words] * count,
+        **{key: [words] * count for key in ("untraced", "weakened", "stale")},
         drafts=[Draft(screen=words, file=words, text=words, not_run=words)] * min(count, 3),
         heals=[WaitingHeal(**heal, step=1)] * count,
         rows=[Row(**row, file=str(n), steps=[words] * min(count, 30)) for n in range(count)],

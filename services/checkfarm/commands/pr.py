@@ -110,6 +110,8 @@ def _show(conclusion: "Conclusion", output: Output) -> None:
         output.line(f"Draft, {status}: {draft.file}  ", (draft.not_run, "dim"))
     for note in report.github:
         output.line(note)
+    for warning in report.warnings:
+        output.line((warning, "yellow"))
     output.line((f"Pull request: {report.headline}", "bold"))
     output.line(f"Comment: {document['comment']}")
     if document["report"]:

@@ -246,7 +246,7 @@ class Comparison(Arguments):
 
 
 class Note(Arguments):
-    file_path: Place = Field(description="The file that the agent wrote")
+    file_path: Place = Field(description="The file that the agent wrote, or its shell's folder")
     session_id: Session
 
 

@@ -15,7 +15,7 @@ from checkfarm.output import counted, describe, printable
 from checkfarm.progress import totals
 from checkfarm_client.failures import Failure, failures_in
 from checkfarm_client.folder import ProjectFolder, marked_root
-from checkfarm_client.gate.freshness import stale_builds
+from checkfarm_client.freshness import stale_builds
 from checkfarm_client.gate.replies import Findings, reply
 from checkfarm_client.gate.sessions import Sessions
 from checkfarm_client.gate.watching import Watch, digests
@@ -37,8 +37,13 @@ _NOTIFICATIONS = f"{FOLDER}/notifications."
 
 
 def gate_note(context: Context, given: arguments.Note) -> Answer:
-    file = Path(given.file_path).parent.resolve() / Path(given.file_path).name
-    if root := marked_root(file.parent) or _sharing_a_repository(context, file):
+    """A folder is where a shell is about to run: git will say what that changed."""
+    if (path := Path(given.file_path)).is_dir():
+        file, root = None, marked_root(path.resolve()) or marked_root(context.folder)
+    else:
+        file = path.parent.resolve() / path.name
+        root = marked_root(file.parent) or _sharing_a_repository(context, file)
+    if root:
         with _sessions().editing(given.session_id) as session:
             session.note(root, file)
     return Answer()
@@ -47,14 +52,17 @@ def gate_note(context: Context, given: arguments.Note) -> Answer:
 def gate(context: Context, given: arguments.Stop) -> Answer:
     if not (watches := _sessions().read(given.session_id).watches):
         return Answer()
-    found = Findings()
-    for watch in watches.values():
-        _Check(context, watch, found).everything()
+    found, idle = Findings(), {root for root, watch in watches.items() if watch.is_idle()}
+    for root, watch in watches.items():
+        if root not in idle:
+            _Check(context, watch, found).everything()
     with _sessions().editing(given.session_id) as session:
         for root, watch in watches.items():
             # Notes may have come in meanwhile.
-            watch.noted |= session.watches.get(root, watch).noted
-            session.watches[root] = watch
+            latest = session.watches.pop(root, watch)
+            if root not in idle or latest.noted != watch.noted:
+                watch.noted |= latest.noted
+                session.watches[root] = watch
         returns = session.returns if given.stop_hook_active in (True, "true") else 0
         session.returns = returns + found.sends_back(returns)
     return Answer(reply(found, returns))
@@ -135,7 +143,11 @@ class _Check:
         selection = Selection(checks, self.context.sims, app=app, options=options)
         jobs = self.context.jobs
         job = jobs.start(self.watch.root, lambda job: self._suite(job, selection, diff))
-        job.answer.result()
+        try:
+            job.answer.result()
+        finally:
+            # So that run_tests, given its id, answers as for any other suite.
+            jobs.forget(job)
 
     def _build(self, diff: Diff, checks: list[Path]) -> tuple[Path | None, list[str]]:
         """The new build, or else what is wrong with those that the checks name."""
@@ -147,7 +159,7 @@ class _Check:
                 raise CannotBuild("The checks are for several apps.")
             return build_app(root, scheme=self.context.scheme), []
         except CannotBuild as error:
-            edited = {*self.watch.noted, *(diff.top / change.path for change in diff.changes)}
+            edited = {*self.watch.noted, *diff.files}
             stale = stale_builds(root, loaded, edited)
             return None, [*stale, f"checkfarm cannot build it: {error}"] if stale else []
 
@@ -166,7 +178,7 @@ class _Check:
         if healed:
             summary += f" {counted(len(healed), 'healed step')} to review: `checkfarm heals`."
         self._judge(diff, summary, failures, reports.html)
-        return Answer(f"The gate ran this suite: {summary} Report: {reports.html}")
+        return Answer(summary)
 
     def _judge(self, diff: Diff, summary: str, failures: list[Failure], report: Path) -> None:
         failed = [f for f in failures if f.status is Verdict.FAILED and not f.quarantined]

@@ -85,11 +85,15 @@ class Jobs:
             job.answer.exception(max(seconds, 0))
         if not job.answer.done():
             return job.running(tool)
-        with self._lock:
-            # After an outage, the next call asks the lab again.
-            if job.answer.exception() and self._jobs.get(job.id) is job:
-                del self._jobs[job.id]
+        # After an outage, the next call asks the lab again.
+        if job.answer.exception():
+            self.forget(job)
         return job.answer.result()
+
+    def forget(self, job: Job) -> None:
+        with self._lock:
+            if self._jobs.get(job.id) is job:
+                del self._jobs[job.id]
 
     def close(self) -> None:
         """An embedded suite cannot outlive this process, so its devices are put away."""

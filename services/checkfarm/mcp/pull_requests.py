@@ -10,11 +10,13 @@ from checkfarm.mcp.jobs import Job
 from checkfarm.output import Transcript, counted
 from checkfarm_client import Lab
 from checkfarm_client.pr.planning import project_root
+from checkfarm_core.text import shorten
 from checkfarm_core.wire.suites import SuiteOptions
 
 _MOST_ROWS = 20
 _MOST_FRAMES = 2
-_LISTS = ("rows", "picked", "screens", "untraced", "heals")
+_MOST_WARNINGS = 5
+_LISTS = ("rows", "picked", "screens", "untraced", "weakened", "heals")
 
 
 def start_pull_request(context: Context, given: arguments.RunTests) -> Job:
@@ -63,6 +65,7 @@ def pull_request_answer(lab: Lab | None, root: Path, suite_id: str) -> Answer:
     for note in (*report.untraced, *report.github):
         said.line(note)
     ending = [
+        *(shorten(warning, 300) for warning in report.warnings[:_MOST_WARNINGS]),
         f"{counted(len(report.heals), 'heal')} to review before the merge: call review_heals."
         * bool(report.heals),
         "Read each draft, and move a good one into .mobster/checks." * bool(report.drafts),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,10 @@ from checkfarm.running import collect
 from checkfarm_client import Lab, LabRefused
 from checkfarm_client.failures import Failure, failures_in
 from checkfarm_client.folder import ProjectFolder, nearest_root
+from checkfarm_client.freshness import stale_builds
+from checkfarm_client.impact.diffing import diff_from
 from checkfarm_client.schedules import choose, run_published, schedule_document, selection_of
-from checkfarm_client.suites import Selection, results_folder
+from checkfarm_client.suites import PreparedSuite, Selection, results_folder
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.wire.suites import SuiteOptions
 
@@ -116,10 +119,20 @@ def _start_suite(context: Context, selection: Selection) -> Job:
 
     def work(job: Job) -> Answer:
         with lab_for(selection, None) as (lab, prepared):
+            warning = _old_build(prepared)
             job.submit(lab, prepared)
-            return _finish(job, lab, root)
+            return _finish(job, lab, root, warning)
 
     return context.jobs.start(root, work)
+
+
+def _old_build(prepared: PreparedSuite) -> str:
+    """An agent that edits and runs, with no build between, would believe the pass."""
+    with suppress(CheckfarmError):
+        edited = diff_from(prepared.root, "HEAD").files
+        if stale := stale_builds(prepared.root, prepared.checks, edited):
+            return f"This may not have tested your edits. {stale[0]} Build it, or pass `pr`."
+    return ""
 
 
 def _resume(context: Context, suite_id: str, path: str | None) -> Job:
@@ -142,7 +155,7 @@ def _resume(context: Context, suite_id: str, path: str | None) -> Job:
     return context.jobs.resume(suite_id, work)
 
 
-def _finish(job: Job, lab: Lab, root: Path) -> Answer:
+def _finish(job: Job, lab: Lab, root: Path, warning: str = "") -> Answer:
     """What a suite was started for is told by the files that it left, in any process."""
     job.follow(lab)
     if saved_plan(root, job.id):
@@ -154,8 +167,8 @@ def _finish(job: Job, lab: Lab, root: Path) -> Answer:
             lab, reproducing.Plan.model_validate_json(plan.read_bytes()), ran
         )
         reproducing.show_answer(answer, said := Transcript())
-        ending = f"After a fix, build, and call run_tests with the path {answer['check']}."
-        return Answer(told(said.lines, ending), answer)
+        then = f"After a fix, build, and call run_tests with the path {answer['check']}."
+        return Answer(told(said.lines, then), answer)
 
     failures = failures_in(lab, ran.reports.results, _MOST_FAILURES)
     lines = [printable(line) for each in failures[:_MOST_FAILURES] for line in each.lines()]
@@ -175,9 +188,10 @@ def _finish(job: Job, lab: Lab, root: Path) -> Answer:
     }
     heading = f"Suite {job.id} finished with exit code {ran.exit_code}."
     paths = f"Report: {ran.reports.html}\nJUnit: {ran.reports.junit}"
+    ending = warning, NEXT_STEPS[ran.exit_code]
     # Claude Code gives its model the document alone (claude-code#79944).
-    document["message"] = told([heading, *said.lines], NEXT_STEPS[ran.exit_code])
-    return Answer(told([heading, *said.lines, *lines], paths, NEXT_STEPS[ran.exit_code]), document)
+    document["message"] = told([heading, *said.lines], *ending)
+    return Answer(told([heading, *said.lines, *lines], paths, *ending), document)
 
 
 def _entry(failure: Failure) -> dict[str, Any]:

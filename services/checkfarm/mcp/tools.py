@@ -104,7 +104,7 @@ _ALL: list[Tool[Any]] = [
         gating.gate_note,
         arguments.Note,
         "Note the agent's edit",
-        "For a hook to call after each edit, not for you. It remembers the file for `gate`.",
+        "For a hook to call around each edit, not for you. It remembers the file for `gate`.",
         _WRITES | {"idempotentHint": True},
     ),
     Tool(

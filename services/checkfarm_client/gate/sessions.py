@@ -18,10 +18,12 @@ class Session(BaseModel):
     # How often the agent has been sent back in this turn.
     returns: int = 0
 
-    def note(self, root: Path, file: Path) -> None:
+    def note(self, root: Path, file: Path | None) -> None:
+        """With no file, it only starts to watch."""
         if root not in self.watches:
             self.watches[root] = Watch.begin(root)
-        self.watches[root].noted.add(file)
+        if file:
+            self.watches[root].noted.add(file)
 
 
 class Sessions:

@@ -1,6 +1,7 @@
 """One project, as one session of an agent has edited it."""
 
 import hashlib
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Self
 from pydantic import BaseModel
 
 from checkfarm_client.folder import ProjectFolder, checks_in
-from checkfarm_client.gate.promises import Promise, promises_of, weakenings
+from checkfarm_client.git import lineage
 from checkfarm_client.impact.diffing import Diff, FileChange, diff_from, diff_of, read
-from checkfarm_core.checks.project import CHECKS_FOLDER, FOLDER, is_check_file
+from checkfarm_client.promises import Promise, promises_before, promises_of, weakenings
+from checkfarm_core.checks.project import FOLDER
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.wire.heals import HEAL_FILE_SUFFIX
 
@@ -22,6 +24,8 @@ class Watch(BaseModel):
     root: Path
     # The commit that the session began on. Empty outside git.
     since: str = ""
+    # In whole seconds, as a commit's time is.
+    began: int = 0
     noted: set[Path] = set()
     # Digests of the work that was uncommitted already, which is not the agent's.
     inherited: dict[str, str] = {}
@@ -38,23 +42,12 @@ class Watch(BaseModel):
     @classmethod
     def begin(cls, root: Path) -> Self:
         """The first note comes after its edit, so git says what the checks demanded before it."""
-        watch = cls(root=root)
-        were: dict[str, bytes | None] = {}
+        watch = cls(root=root, began=int(time.time()))
         with suppress(CheckfarmError):
             diff = diff_from(root, "HEAD")
             watch.since, watch.inherited = diff.head, digests(diff)
-            for change in diff.changes:
-                states = {change.path: None} | {change.old_path or change.path: change.before}
-                were |= {
-                    (diff.top / name).relative_to(root).as_posix(): data
-                    for name, data in states.items()
-                    if (diff.top / name).is_relative_to(root)
-                }
-        here = checks_in(root)
-        earlier = {f for f in were if f.startswith(f"{CHECKS_FOLDER}/") and is_check_file(f)}
-        committed = {file for file in (*earlier, *here) if were.get(file, b"") is not None}
-        watch.promises = promises_of(root, committed, were)
-        for file, promise in promises_of(root, here).items():
+            watch.promises = promises_before(root, diff)
+        for file, promise in promises_of(root, checks_in(root)).items():
             if watch.promises.setdefault(file, promise) != promise:
                 watch.uncommitted[file] = promise
         return watch
@@ -81,6 +74,23 @@ class Watch(BaseModel):
         left = {p: read(diff.top / p) for p in sorted(undone) if not self._is_output(diff.top / p)}
         more = (FileChange(path, None, None if data else b"", data) for path, data in left.items())
         return replace(diff, changes=(*diff.changes, *more))
+
+    def is_idle(self) -> bool:
+        """Such a watch ends with its turn, so what the user edits next is not laid to the agent."""
+        # A worktree is removed when its work is done.
+        if not self.root.is_dir():
+            return True
+        if self.noted or self.checked or self.failing:
+            return False
+        with suppress(CheckfarmError):
+            return not self.edits().changes or self._has_only_moved()
+        return False
+
+    def _has_only_moved(self) -> bool:
+        """To a commit that was made before: a pull or a switch of branches is no edit."""
+        made, _ = lineage(self.root, 1)
+        is_older = made is not None and made.timestamp() < self.began
+        return is_older and digests(diff_from(self.root, "HEAD")) == self.inherited
 
     def weakened(self) -> list[str]:
         """From here on, a check that the agent wrote is held to its word too."""

@@ -48,6 +48,10 @@ class Diff:
     dirty: bool
     changes: tuple[FileChange, ...]
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.top / change.path for change in self.changes]
+
 
 class GitFailed(CheckfarmError):
     """git is missing, or refused a command."""

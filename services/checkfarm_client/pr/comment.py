@@ -49,6 +49,12 @@ def _paragraphs(report: Report, job_url: str | None, most: int) -> Iterator[str]
     yield f"At `{report.head[:7]}`{edits}, against {text(report.base)}."
     if report.error:
         yield block("\n".join(report.build_errors) or report.error, length=80 * most + 500)
+    if report.stale:
+        yield "**The build that was tested may lack this change.**"
+        yield _bullets(report.stale, min(most, 10), text)
+    if report.weakened:
+        yield "**This change edits checks, which may now prove less.** Read each before you merge."
+        yield _bullets(report.weakened, most, text)
     if report.heals:
         yield from _heals(report, most)
     if report.screens:

@@ -47,7 +47,7 @@ class Conclusion:
             "status": "finished",
             "suite_id": self.report.suite,
             "exit_code": self.report.exit_code,
-            **{key: saved[key] for key in (*kept, "error", "github")},
+            **{key: saved[key] for key in (*kept, "weakened", "stale", "error", "github")},
             "comment": str(folder / COMMENT_FILE),
             "pr_json": str(folder / REPORT_FILE),
             "report": str(folder / "index.html") if self.report.submitted else None,

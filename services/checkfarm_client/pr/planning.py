@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 
-from checkfarm_client.folder import ProjectFolder
+from checkfarm_client.folder import ProjectFolder, checks_in
+from checkfarm_client.freshness import stale_builds
 from checkfarm_client.impact.diffing import Diff
 from checkfarm_client.impact.selecting import Impact
 from checkfarm_client.pr.records import GitHubMode, Picked, Plan, Screen
+from checkfarm_client.promises import promises_before, promises_of, weakenings
+from checkfarm_core.checks.loading import CheckFile
 from checkfarm_core.checks.project import CHECKS_FOLDER, FOLDER
 from checkfarm_core.errors import CheckfarmError
 
@@ -69,18 +72,31 @@ def with_impact(plan: Plan, root: Path, impact: Impact) -> Plan:
 
 def needs_a_build(root: Path, plan: Plan) -> bool:
     """A web app's check needs none."""
+    return any(not loaded.check.app.url for loaded in _picked(root, plan))
+
+
+def weakened_by(root: Path, diff: Diff) -> tuple[str, ...]:
+    """A pass says less when the branch has also changed what its checks demand."""
+    found = weakenings(promises_before(root, diff), promises_of(root, checks_in(root)))
+    return tuple(map(_storable, found))
+
+
+def stale_for(root: Path, plan: Plan, diff: Diff, build: Path | None) -> tuple[str, ...]:
+    return tuple(map(_storable, stale_builds(root, _picked(root, plan), diff.files, build)))
+
+
+def _picked(root: Path, plan: Plan) -> list[CheckFile]:
     files = tuple(pick.file for pick in plan.picked)
-    checks = ProjectFolder(root, files).load()[0].checks if files else ()
-    return any(not loaded.check.app.url for loaded in checks)
+    return ProjectFolder(root, files).load()[0].checks if files else []
 
 
 def may_change_the_build(root: Path, diff: Diff) -> bool:
-    paths = (diff.top / change.path for change in diff.changes)
+    """An app's Swift packages often lie beside its project."""
     return any(
-        path.is_relative_to(root)
+        (path.is_relative_to(root) or path.suffix == ".swift")
         and not path.is_relative_to(root / FOLDER)
         and path.suffix != ".md"
-        for path in paths
+        for path in diff.files
     )
 
 

@@ -90,6 +90,8 @@ class Plan(Record):
     picked: tuple[Picked, ...] = ()
     total_checks: int = 0
     untraced: tuple[str, ...] = ()
+    weakened: tuple[str, ...] = Field(default=(), description="How checks may now prove less")
+    stale: tuple[str, ...] = Field(default=(), description="Why the build may lack the change")
     drafts: tuple[Draft, ...] = ()
     heals: tuple[WaitingHeal, ...] = ()
     app: str | None = None
@@ -97,6 +99,12 @@ class Plan(Record):
     submitted: bool = False
     error: str | None = Field(default=None, description="Why no check could run")
     build_errors: tuple[str, ...] = ()
+
+    @property
+    def warnings(self) -> list[str]:
+        """Why a pass may say less than it seems to."""
+        stale = [f"This may not have tested the change. {each}" for each in self.stale]
+        return stale + [f"A check may prove less: {each}" for each in self.weakened]
 
 
 class Row(Record):

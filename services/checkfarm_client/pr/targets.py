@@ -30,6 +30,10 @@ class Target:
     token: str = field(repr=False)
 
 
+def in_a_job(environ: Mapping[str, str]) -> bool:
+    return bool(environ.get("CI") or environ.get("GITHUB_ACTIONS"))
+
+
 def job_url(environ: Mapping[str, str]) -> str | None:
     """The page that has the job's artifacts."""
     parts = [environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID")]
@@ -50,7 +54,7 @@ def find_target(root: Path, plan: Plan, environ: Mapping[str, str]) -> Target | 
     if not re.fullmatch(r"[!-~]+", token):
         raise NotPosted("GITHUB_TOKEN holds no token.")
     # A job's own steps leave files in its checkout.
-    if plan.dirty and not (environ.get("CI") or environ.get("GITHUB_ACTIONS")):
+    if plan.dirty and not in_a_job(environ):
         raise NotPosted("The checks ran on uncommitted changes. Commit, push, and run them again.")
     sha, number = _event(environ) or (plan.head, None)
     if sha != plan.head and sha not in _parents(root, plan.head):

@@ -1,5 +1,6 @@
 """Whether a build that somebody else made can hold the edits."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -7,10 +8,12 @@ from checkfarm_core.checks.loading import CheckFile
 from checkfarm_core.checks.project import FOLDER
 
 
-def stale_builds(root: Path, checks: Sequence[CheckFile], edited: Iterable[Path]) -> list[str]:
-    """A sentence for each build that may be older than an edit."""
+def stale_builds(
+    root: Path, checks: Sequence[CheckFile], edited: Iterable[Path], build: Path | None = None
+) -> list[str]:
+    """A sentence for each build that may be older than an edit. `build` replaces the checks'."""
     apps = (each.check.app for each in checks)
-    paths = dict.fromkeys(app.path for app in apps if not app.url)
+    paths = dict.fromkeys(build.resolve() if build else app.path for app in apps if not app.url)
     outputs = [root / FOLDER, *(root / path for path in paths if path)]
     sources = [f for f in edited if f.suffix != ".md" and not any(map(f.is_relative_to, outputs))]
     if not sources:
@@ -21,7 +24,8 @@ def stale_builds(root: Path, checks: Sequence[CheckFile], edited: Iterable[Path]
         if path is None:
             found.append("A check names no `app.path`, so the app that it would run may be old.")
         elif _built_at(root / path) < _changed_at(last):
-            found.append(f"The build at {root / path} is missing, or older than {last}.")
+            old, new = (os.path.relpath(each, root) for each in (root / path, last))
+            found.append(f"The build at {old} is missing, or older than {new}.")
     return found
 
 

@@ -9,11 +9,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from checkfarm_client.folder import ProjectFiles
+from checkfarm_client.folder import ProjectFiles, checks_in
+from checkfarm_client.impact.diffing import Diff
 from checkfarm_core.checks.documents import MAX_FILE_BYTES
 from checkfarm_core.checks.expectations import Expectation
 from checkfarm_core.checks.loading import CheckFile
-from checkfarm_core.checks.project import Project, load_project
+from checkfarm_core.checks.project import CHECKS_FOLDER, Project, is_check_file, load_project
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.models import Message, digest
 
@@ -66,6 +67,20 @@ def promises_of(
             with suppress(CheckfarmError):
                 promises[loaded.file] = _promise(project, loaded, files)
     return promises
+
+
+def promises_before(root: Path, diff: Diff) -> dict[str, Promise]:
+    were: dict[str, bytes | None] = {}
+    for change in diff.changes:
+        states = {change.path: None} | {change.old_path or change.path: change.before}
+        were |= {
+            (diff.top / name).relative_to(root).as_posix(): data
+            for name, data in states.items()
+            if (diff.top / name).is_relative_to(root)
+        }
+    earlier = {f for f in were if f.startswith(f"{CHECKS_FOLDER}/") and is_check_file(f)}
+    checks = {file for file in (*earlier, *checks_in(root)) if were.get(file, b"") is not None}
+    return promises_of(root, sorted(checks), were)
 
 
 def weakenings(before: Mapping[str, Promise], now: Mapping[str, Promise]) -> list[str]:
