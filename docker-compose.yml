@@ -79,7 +79,7 @@ services:
       CHECKFARM_BROKER_URL: *broker
       CHECKFARM_BLOB_URL: s3://checkfarm
       # URLs are signed for the name by which a Mac outside reaches this machine.
-      CHECKFARM_BLOB_PUBLIC_URL: http://${CHECKFARM_HOST:-127.0.0.1}:8333
+      CHECKFARM_BLOB_PUBLIC_URL: ${CHECKFARM_BLOB_PUBLIC_URL:-http://${CHECKFARM_HOST:-127.0.0.1}:8333}
       CHECKFARM_SECRET_KEY: ${CHECKFARM_SECRET_KEY:?run make .env}
       CHECKFARM_ADMIN_TOKEN: ${CHECKFARM_ADMIN_TOKEN:?run make .env}
       CHECKFARM_WORKER_TOKEN: ${CHECKFARM_WORKER_TOKEN:?run make .env}
@@ -99,6 +99,8 @@ services:
       CHECKFARM_RETENTION_DAYS:
       CHECKFARM_REQUESTS_PER_SECOND:
       CHECKFARM_LOG_FORMAT:
+      # Whose X-Forwarded-For is believed. A proxy on the host comes from Docker's gateway.
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1,::1}
     networks: [default, database]
     ports: ["${CHECKFARM_BIND:-127.0.0.1}:8000:8000"]
     depends_on:

@@ -13,22 +13,34 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 def trust_for(server: str) -> dict[str, Any]:
     """httpx's options. Loopback takes no proxy from the environment, but does take its CAs."""
     url = httpx.URL(server)
-    options: dict[str, Any] = {"trust_env": url.host not in _LOOPBACK}
-    if url.scheme == "https":
-        try:
-            options["verify"] = httpx.create_ssl_context()
-        except OSError:
+    try:
+        # Even for a plain lab, whose signed URLs may be https.
+        verify = httpx.create_ssl_context()
+    except OSError:
+        if url.scheme == "https":
             raise CheckfarmError(
                 f"SSL_CERT_FILE is {os.environ.get('SSL_CERT_FILE')}, where no certificate can be "
                 "read. Name a PEM file, or unset it."
             ) from None
-    return options
+        verify = httpx.create_ssl_context(trust_env=False)
+    return {"trust_env": url.host not in _LOOPBACK, "verify": verify}
+
+
+def tls_fix(why: str) -> str | None:
+    """What to do about OpenSSL's complaint, if there is one in `why`."""
+    if "WRONG_VERSION_NUMBER" in why or "RECORD_LAYER_FAILURE" in why:
+        return "That port does not take TLS: check the URL's scheme and port."
+    if "CERTIFICATE_VERIFY_FAILED" not in why:
+        return None
+    if "mismatch" in why:
+        return "Use a host name that its certificate has."
+    if "expired" in why:
+        return "Have its certificate renewed."
+    return "If a private CA signed its certificate, name that CA's PEM file in SSL_CERT_FILE."
 
 
 def unreachable(server: str, why: str) -> str:
-    fix = "Check CHECKFARM_SERVER, and that the server is running."
-    if "CERTIFICATE_VERIFY_FAILED" in why:
-        fix = "If a private CA signed the lab's certificate, name its PEM file in SSL_CERT_FILE."
+    fix = tls_fix(why) or "Check CHECKFARM_SERVER, and that the server is running."
     return f"The lab at {server} cannot be reached: {why.rstrip('.') or 'no answer'}. {fix}"
 
 

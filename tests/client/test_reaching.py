@@ -12,6 +12,7 @@ from checkfarm_client import Lab
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.reaching import not_from_a_lab
 from checkfarm_worker.agent.lab import LabLink
+from checkfarm_worker.agent.offers import check_broker
 
 
 class Proxy(BaseHTTPRequestHandler):
@@ -22,23 +23,45 @@ class Proxy(BaseHTTPRequestHandler):
         self.do_GET()
 
 
-@pytest.mark.parametrize(
-    "call", [lambda url: Lab(url, "t").devices(), lambda url: LabLink(url, "t").leave("w")]
-)
-def test_a_private_ca_is_asked_for_and_then_trusted_on_loopback_too(tmp_path, monkeypatch, call):
-    pem, key = tmp_path / "ca.pem", tmp_path / "key"
+@pytest.fixture
+def port(tmp_path, monkeypatch):
+    """Takes TLS as 127.0.0.1, with the certificate in ca.pem."""
+    monkeypatch.chdir(tmp_path)
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab"
-    more = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", pem, "-keyout", key]
-    subprocess.run([*request.split(), *more], check=True, capture_output=True)
-    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(pem, key)
+    more = "-addext subjectAltName=IP:127.0.0.1 -out ca.pem -keyout key"
+    subprocess.run(f"{request} {more}".split(), check=True, capture_output=True)
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain("ca.pem", "key")
     with HTTPServer(("127.0.0.1", 0), Proxy) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        for file, words in (("", "private CA"), (key, "no certificate"), (pem, "limits uploads")):
-            monkeypatch.setenv("SSL_CERT_FILE", str(file))
-            with pytest.raises(CheckfarmError, match=words):
-                call(f"https://127.0.0.1:{server.server_port}")
+        yield server.server_port
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "call", [lambda url: Lab(url, "t").devices(), lambda url: LabLink(url, "t").leave("w")]
+)
+def test_a_private_ca_is_asked_for_and_then_trusted_on_loopback_too(port, monkeypatch, call):
+    for file, words in (("", "private CA"), ("key", "no certificate"), ("ca.pem", "limits upl")):
+        monkeypatch.setenv("SSL_CERT_FILE", file)
+        with pytest.raises(CheckfarmError, match=words):
+            call(f"https://127.0.0.1:{port}")
+    with pytest.raises(CheckfarmError, match="host name that its certificate has"):
+        call(f"https://localhost:{port}")
+
+
+def test_a_worker_beside_a_plain_lab_trusts_the_stores_ca(port, monkeypatch, tmp_path):
+    for file, words in (("", "private CA"), ("key", "private CA"), ("ca.pem", "answered 413")):
+        monkeypatch.setenv("SSL_CERT_FILE", file)
+        link = LabLink(f"http://127.0.0.1:{port}", "t")
+        with pytest.raises(CheckfarmError, match=words):
+            link.download(f"https://127.0.0.1:{port}/build?signature=1", tmp_path / "build")
+
+
+def test_a_broker_whose_certificate_is_not_trusted_says_where_to_name_the_ca(port):
+    for query, words in (("", "SSL_CERT_FILE"), ("?ssl_ca_certs=gone.pem", "that ssl_ca_certs")):
+        with pytest.raises(CheckfarmError, match=words):
+            check_broker(f"rediss://127.0.0.1:{port}/0{query}")
 
 
 def test_a_redirect_names_the_address_to_use():

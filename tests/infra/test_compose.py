@@ -79,6 +79,16 @@ def test_urls_are_signed_for_a_mac_and_routed_for_the_container(env_file):
     assert api["ports"][0]["host_ip"] == "0.0.0.0"
 
 
+def test_a_proxy_can_stand_before_the_api_and_the_store(env_file):
+    given = {
+        "CHECKFARM_PUBLIC_URL": "https://lab.example.test",
+        "CHECKFARM_BLOB_PUBLIC_URL": "https://lab.example.test:8443",
+        "FORWARDED_ALLOW_IPS": "*",
+    }
+    api = json.loads(compose_config(env_file, **given).stdout)["services"]["api"]
+    assert given.items() <= api["environment"].items()
+
+
 def test_the_native_services_have_the_same_settings(containers, passwords):
     commands = {name: tuple(container["command"]) for name, container in containers.items()}
     assert commands["postgres"] == settings.POSTGRES_ARGUMENTS

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.models import Message
-from checkfarm_core.reaching import not_from_a_lab, trust_for, unreachable
+from checkfarm_core.reaching import not_from_a_lab, tls_fix, trust_for, unreachable
 from checkfarm_core.wire import workers as wire
 
 Reply = TypeVar("Reply", bound=Message)
@@ -117,7 +117,8 @@ class LabLink:
                     raise StoreError(f"{store} answered {response.status_code}.")
                 yield response
         except httpx.HTTPError as error:
-            raise StoreError(f"{store} cannot be reached ({type(error).__name__}).") from None
+            said = f"{store} cannot be reached ({type(error).__name__})."
+            raise StoreError(f"{said} {tls_fix(str(error)) or ''}".rstrip()) from None
 
     def _ask(
         self, path: str, body: Message, reply: type[Reply], timeout: float | None = None

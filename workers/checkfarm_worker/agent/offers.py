@@ -15,6 +15,7 @@ from celery.worker import WorkController
 from celery.worker.consumer import Consumer
 
 from checkfarm_core.errors import CheckfarmError
+from checkfarm_core.reaching import tls_fix
 from checkfarm_core.wire.workers import RUN_TASK
 
 log = logging.getLogger(__name__)
@@ -104,10 +105,18 @@ def check_broker(broker_url: str) -> None:
             connection.ensure_connection(max_retries=0)
     except Exception as error:  # Each transport has errors of its own.
         address = urlsplit(broker_url).netloc.rpartition("@")[2]
+        why = str(error).rstrip(".")
         raise CheckfarmError(
-            f"The broker at {address} cannot be used: {str(error).rstrip('.')}. "
-            "Check CHECKFARM_BROKER_URL, and that Redis is running."
+            f"The broker at {address} cannot be used: {why}. {_fix_for(broker_url, why)}"
         ) from None
+
+
+def _fix_for(broker_url: str, why: str) -> str:
+    if "ssl_ca_certs=" in broker_url and ("No such file" in why or "issuer" in why):
+        return "Check that ssl_ca_certs, in CHECKFARM_BROKER_URL, names its CA's PEM file."
+    if broker_url.startswith("redis:") and "closed by server" in why:
+        return "If that port takes TLS, start CHECKFARM_BROKER_URL with rediss://."
+    return tls_fix(why) or "Check CHECKFARM_BROKER_URL, and that Redis is running."
 
 
 class Offers:
