@@ -107,12 +107,16 @@ def test_a_reviewer_accepts_a_heal_from_a_link_with_no_javascript(browser, lab, 
     heal = lab.tasks(suite)[0]["heals"]["healed"][0]["id"]
 
     token = lab.token("default", "reviewer", "Reviewer")
-    page = signed_in(browser, lab, token, TO.heal(heal), java_script_enabled=False)
+    page = signed_in(browser, lab, token, TO.suite(suite), java_script_enabled=False)
+    page.get_by_role("link", name="Review the heal").click()
+    page.wait_for_url(TO.heal(heal))
     page.get_by_role("button", name="Accept").click()
 
     expect(page.get_by_text("It was accepted by Reviewer")).to_be_visible()
     assert lab.get(f"/heals/{heal}")["state"] == "accepted"
     assert lab.get(f"/heals/{furnished.heal}")["state"] == "waiting"
+    page.goto(TO.suite(suite))
+    expect(page.get_by_role("link", name="Review the heal")).to_have_count(0)
     page.context.close()
 
 

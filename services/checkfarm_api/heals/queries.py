@@ -9,10 +9,10 @@ from checkfarm_api.errors import NotFound
 from checkfarm_api.paging import Paging
 from checkfarm_api.recordings.keys import RecordingKey
 from checkfarm_api.store.tables.recordings import HealBranchRow, HealRow
-from checkfarm_api.store.tables.suites import CheckRow, SuiteRow
+from checkfarm_api.store.tables.suites import CheckRow, SuiteRow, TaskRow
 from checkfarm_core.recordings import Form
 from checkfarm_core.wire.heals import Heal, HealState
-from checkfarm_core.wire.suites import Page
+from checkfarm_core.wire.suites import HealedStep, Page
 
 
 def heals_in(project: str, branch: str | None = None) -> Select[HealRow]:
@@ -102,3 +102,19 @@ def form_for(heal: HealRow, key: RecordingKey) -> Form:
     """A screen differs between devices, so the form that this one made is the best."""
     own = next((each.form for each in heal.devices if each.device == key.device), None)
     return own or heal.proposal.form
+
+
+def heals_waiting_from(db: Session, suite: SuiteRow) -> list[tuple[str, HealedStep]]:
+    """Those that the suite proposed or met, each with its check's name."""
+    own = (TaskRow.suite_id == suite.id, TaskRow.heals.is_not(None), ~CheckRow.quarantined)
+    met = {
+        step.id: (name, step)
+        for name, links in db.execute(
+            select(CheckRow.name, TaskRow.heals).join(TaskRow).where(*own)
+        )
+        if links
+        for step in filter(None, (*links.healed, links.met))
+    }
+    waiting = select(HealRow.id).filter_by(project=suite.project, state="waiting", cleared=None)
+    ids = db.scalars(waiting.order_by(HealRow.number)) if met else ()
+    return [met[heal_id] for heal_id in ids if heal_id in met]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from checkfarm_api.heals.queries import heals_waiting_from
 from checkfarm_api.history.causes import suite_causes
 from checkfarm_api.lab import Lab
 from checkfarm_api.notifications import wording
@@ -13,14 +14,12 @@ from checkfarm_api.schedules.queries import firings_of
 from checkfarm_api.settings import LabSettings
 from checkfarm_api.store.database import now
 from checkfarm_api.store.tables.notifications import DeliveryRow, WatchRow
-from checkfarm_api.store.tables.recordings import HealRow
 from checkfarm_api.store.tables.schedules import FiringRow, PublicationRow
-from checkfarm_api.store.tables.suites import CheckRow, SuiteRow, TaskRow
+from checkfarm_api.store.tables.suites import CheckRow, SuiteRow
 from checkfarm_api.suites.queries import SCHEDULED, suites_in, unpassed_tasks
 from checkfarm_api.suites.rerunning import RERUN_NOTE
 from checkfarm_core.checks.notifications import Rule
 from checkfarm_core.wire.notifications import NoticeEvent, NoticeType
-from checkfarm_core.wire.suites import HealedStep
 
 # How far back the suite before is looked for.
 _MOST_EARLIER = 50
@@ -39,7 +38,7 @@ def tell_ending(lab: Lab, suite_id: str) -> None:
             return
         suite = db.scalars(select(SuiteRow).filter_by(id=suite_id)).one()
         firing = db.scalar(select(FiringRow).filter_by(suite_id=suite_id))
-        heals = _waiting_heals(db, suite)
+        heals = heals_waiting_from(db, suite)
         type_: NoticeType = "suite.failed"
         if not (suite.exit_code or heals):
             type_ = "suite.fixed" if _follows_trouble(db, suite, firing) else "suite.passed"
@@ -85,22 +84,6 @@ def _was_called_off(suite: SuiteRow) -> bool:
     """--fail-fast cancels a suite too, and that one is news."""
     stopped_itself = any(note.startswith("The suite stopped at its first") for note in suite.notes)
     return suite.cancelled and not stopped_itself
-
-
-def _waiting_heals(db: Session, suite: SuiteRow) -> list[tuple[str, HealedStep]]:
-    """Each with its check's name."""
-    own = (TaskRow.suite_id == suite.id, TaskRow.heals.is_not(None), ~CheckRow.quarantined)
-    met = {
-        step.id: (name, step)
-        for name, links in db.execute(
-            select(CheckRow.name, TaskRow.heals).join(TaskRow).where(*own)
-        )
-        if links
-        for step in filter(None, (*links.healed, links.met))
-    }
-    waiting = select(HealRow.id).filter_by(project=suite.project, state="waiting", cleared=None)
-    ids = db.scalars(waiting.order_by(HealRow.number)) if met else ()
-    return [met[heal_id] for heal_id in ids if heal_id in met]
 
 
 def _follows_trouble(db: Session, suite: SuiteRow, firing: FiringRow | None) -> bool:

@@ -9,6 +9,7 @@ from fastapi import Form, Query, Response
 from checkfarm_api.dashboard.grid import Sieve, read_grid
 from checkfarm_api.dashboard.timeline import read_timeline
 from checkfarm_api.dashboard.visitors import Cursor, Me, Tab, page_router, see_other
+from checkfarm_api.heals.queries import heals_waiting_from
 from checkfarm_api.history.causes import suite_causes
 from checkfarm_api.paging import Paging
 from checkfarm_api.reports import routes as reports
@@ -56,6 +57,7 @@ def show_suite(
         if me.has_seen(version):
             return Response(status_code=204)
         grid, timeline = read_grid(db, row, sieve, page), read_timeline(db, row)
+        heals = heals_waiting_from(db, row)
     unpassed = row.summary.passed < row.done
     return me.page(
         "suite/page.html",
@@ -66,6 +68,7 @@ def show_suite(
         sieve=sieve,
         grid=grid,
         timeline=timeline,
+        heals=heals,
         causes=suite_causes(me.lab.database, me.project, suite_id) if unpassed else [],
         # So that a double click makes one suite.
         once=secrets.token_hex(16),
