@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from checkfarm import environment
+from checkfarm.output import if_slow
 
 if TYPE_CHECKING:
     from checkfarm_client import Lab
@@ -21,13 +22,13 @@ _MOST_BROWSERS = 16
 def lab_for(selection: "Selection", wda: str | None) -> Iterator[tuple["Lab", "PreparedSuite"]]:
     from checkfarm_client.suites import prepare
 
-    with prepare(replace(selection, preinstalled=bool(wda)), os.environ) as prepared:
+    selection = replace(selection, preinstalled=bool(wda))
+    with ExitStack() as stack:
+        with if_slow("Packing the build…"):
+            prepared = stack.enter_context(prepare(selection, os.environ))
         if environment.setting("SERVER"):
-            with environment.shared_lab("This") as lab:
-                yield lab, prepared
-            return
-
-        with ExitStack() as stack:
+            yield stack.enter_context(environment.shared_lab("This")), prepared
+        else:
             yield _embedded(stack, selection, prepared, wda)
 
 

@@ -5,7 +5,9 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +23,7 @@ JsonFlag = Annotated[
     bool, typer.Option("--json", help="Put one JSON document on stdout, and all else on stderr.")
 ]
 
+_SLOW_SECONDS = 5
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -62,6 +65,17 @@ class Transcript(Output):
 
     def line(self, *parts: str | tuple[str, str]) -> None:
         self.lines.append("".join(printable(p if isinstance(p, str) else p[0]) for p in parts))
+
+
+@contextmanager
+def if_slow(text: str) -> Iterator[None]:
+    """Says on stderr what is going on, once it has taken long enough to look like a hang."""
+    timer = threading.Timer(_SLOW_SECONDS, Output(as_json=True).line, [text])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def print_json(document: object) -> None:

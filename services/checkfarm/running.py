@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checkfarm.auditing import tell_findings, tell_snapshots
 from checkfarm.interrupts import Interrupted, Interrupts
-from checkfarm.output import Output, counted
+from checkfarm.output import Output, counted, if_slow
 from checkfarm.progress import SuiteProgress, standing, totals
 from checkfarm.recounting import after_failures
 from checkfarm.reviewing import after_suite
@@ -47,7 +47,8 @@ def run_suite(
 ) -> Ran:
     results_folder(prepared.root)
     if submitted is None:
-        prepared.upload_builds(lab)
+        with if_slow("Sending the build…"):
+            prepared.upload_builds(lab)
     # From here a signal must neither leave a suite running unwatched nor lose its results.
     with interrupts.held():
         suite = submitted or lab.submit(prepared.request)

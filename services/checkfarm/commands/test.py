@@ -24,7 +24,7 @@ from checkfarm.commands.arguments import (
 )
 from checkfarm.interrupts import Interrupts
 from checkfarm.labs import lab_for
-from checkfarm.output import JsonFlag, Output, print_json
+from checkfarm.output import JsonFlag, Output, if_slow, print_json
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.wire.lists import split_list
 
@@ -238,7 +238,11 @@ def _submit_only(selection: "Selection", as_json: bool) -> None:
     from checkfarm.running import announce
     from checkfarm_client.suites import prepare
 
-    with environment.shared_lab("--no-wait") as lab, prepare(selection, os.environ) as prepared:
+    with (
+        environment.shared_lab("--no-wait") as lab,
+        if_slow("Packing and sending the build…"),
+        prepare(selection, os.environ) as prepared,
+    ):
         prepared.upload_builds(lab)
         suite = lab.submit(prepared.request)
     announce(suite, Output(as_json))
