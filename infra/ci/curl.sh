@@ -12,10 +12,19 @@ lab() {
   curl -sS --fail-with-body -H "Authorization: Bearer $CHECKFARM_TOKEN" "$@" \
     "${CHECKFARM_SERVER%/}/api/v1/$route"
 }
+# A redirect or a proxy's sign-in page is no error to curl, and would be waited on for ever.
+expect_suite() {
+  case $reply in
+    *'{"id":"'*) ;;
+    *) stop "$CHECKFARM_SERVER did not answer as a lab does. If it redirects, set CHECKFARM_SERVER to where it leads." ;;
+  esac
+}
+field() { printf '%s\n' "$reply" | sed -n "s/.*\"$1\":$2.*/\1/p"; }
 
 [ -n "${CHECKFARM_SERVER:-}" ] || stop "Set CHECKFARM_SERVER to the lab's URL."
 [ -n "${CHECKFARM_TOKEN:-}" ] || stop "Set CHECKFARM_TOKEN."
 [ -d "${1:-}" ] || stop "Name the built .app folder first."
+[ -d .mobster ] || stop "Run this from the folder that holds .mobster."
 app=$1; shift
 work=$(mktemp -d) || exit 3
 trap 'rm -rf "$work"' EXIT
@@ -23,15 +32,18 @@ trap 'rm -rf "$work"' EXIT
 tar czhf "$work/project.tgz" --exclude .mobster/test-results --exclude .mobster/build .mobster || exit 3
 tar czf "$work/app.tgz" -C "$(dirname "$app")" "$(basename "$app")" || exit 3
 reply=$(lab suites -F "project=@$work/project.tgz" -F "app=@$work/app.tgz" "$@") || stop "$reply"
+expect_suite
 suite=$(printf %s "$reply" | cut -d'"' -f4)
-echo "Suite $suite"
+echo "Suite $suite $(field url '"\([^"]*\)"')"
 trap 'lab "suites/$suite/cancel" -X POST -o /dev/null; exit 130' INT TERM
 
 code=
 while [ -z "$code" ]; do
   reply=$(lab "suites/$suite?wait=20" --retry 8 --retry-connrefused) || stop "$reply"
-  code=$(printf %s "$reply" | sed -n 's/.*"exit_code":\([0-9]\).*/\1/p')
+  expect_suite
+  code=$(field exit_code '\([0-9]\)')
 done
+field summary '{\([^}]*\)}' | sed 's/"//g; s/:/ /g; s/,/, /g'
 lab "suites/$suite/results.json" -o results.json || exit 3
 lab "suites/$suite/junit.xml" -o junit.xml || exit 3
 lab "suites/$suite/report.html" -o index.html || exit 3

@@ -15,7 +15,7 @@ import httpx
 
 from checkfarm_core import versions
 from checkfarm_core.errors import CheckfarmError, Problem
-from checkfarm_core.reaching import not_from_a_lab, trust_for, unreachable
+from checkfarm_core.reaching import not_from_a_lab, path_fix, trust_for, unreachable
 
 Result = TypeVar("Result")
 
@@ -127,7 +127,11 @@ class Connection:
             asked = response.headers.get("Retry-After", "")
             seconds = min(int(asked), 60) if asked.isdecimal() else 1
             return LabBusy(detail or f"{self.server} is busy. Try again shortly.", seconds)
-        if detail == "Not Found" or status == 405 or detail.startswith("The request is not valid"):
+        if detail == "Not Found" and not self._answered and path_fix(self.server):
+            detail = ""
+        elif (
+            detail == "Not Found" or status == 405 or detail.startswith("The request is not valid")
+        ):
             detail += versions.difference(self.lab_release)
         if problems:
             return LabRefused("\n".join(map(str, problems)), status, problems)

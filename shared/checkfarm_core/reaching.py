@@ -54,4 +54,12 @@ def not_from_a_lab(server: str, response: httpx.Response) -> str:
         return f"{said} It redirects to {there}: put that in CHECKFARM_SERVER."
     if response.status_code == 400 and server.startswith("http:"):
         return f"{said} If that port takes TLS, start CHECKFARM_SERVER with https://."
-    return f"{said} Check that CHECKFARM_SERVER names a lab."
+    return f"{said} {path_fix(server) or 'Check that CHECKFARM_SERVER names a lab.'}"
+
+
+def path_fix(server: str) -> str | None:
+    """For an address that was copied from a page or a route."""
+    url = httpx.URL(server)
+    if not url.path.strip("/"):
+        return None
+    return f"Try CHECKFARM_SERVER with no path: {url.scheme}://{url.netloc.decode()}"

@@ -1,5 +1,6 @@
 """A lab behind TLS, or behind a proxy that answers for it."""
 
+import os
 import ssl
 import subprocess
 import threading
@@ -8,11 +9,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import pytest
 
+from checkfarm_api.settings import LabSettings
 from checkfarm_client import Lab
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.reaching import not_from_a_lab
 from checkfarm_worker.agent.lab import LabLink
 from checkfarm_worker.agent.offers import check_broker
+from tests.api.support import serving
+from tests.e2e.support import ROOT
 
 
 class Proxy(BaseHTTPRequestHandler):
@@ -21,6 +25,12 @@ class Proxy(BaseHTTPRequestHandler):
 
     def do_DELETE(self):
         self.do_GET()
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(301)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
 
 
 @pytest.fixture
@@ -69,3 +79,28 @@ def test_a_redirect_names_the_address_to_use():
     with httpx.Client(transport=httpx.MockTransport(lambda _: moved)) as client:
         response = client.get("http://lab.example.com/api/v1/devices")
     assert "to https://lab.example.com: put" in not_from_a_lab("http://lab.example.com", response)
+
+
+def test_an_address_copied_from_a_route_or_a_page_is_corrected(tmp_path):
+    with serving(LabSettings(home=tmp_path)) as lab:
+        for call in (
+            Lab(f"{lab.url}/api/v1", "t").devices,
+            Lab(f"{lab.url}/p/shop", "t").devices,
+            lambda: LabLink(f"{lab.url}/api/v1", "t").leave("w"),
+        ):
+            with pytest.raises(CheckfarmError, match=f"with no path: {lab.url}$"):
+                call()
+
+
+def test_the_curl_template_does_not_wait_on_a_redirect(port, tmp_path):
+    for folder in (".mobster", "Notes.app"):
+        (tmp_path / folder).mkdir()
+    env = {"CHECKFARM_SERVER": f"https://127.0.0.1:{port}", "CHECKFARM_TOKEN": "t"}
+    done = subprocess.run(
+        ["sh", ROOT / "infra/ci/curl.sh", "Notes.app"],
+        env=env | {"PATH": os.environ["PATH"], "CURL_CA_BUNDLE": "ca.pem"},
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert (done.returncode, "If it redirects" in done.stderr) == (3, True)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.models import Message
-from checkfarm_core.reaching import not_from_a_lab, tls_fix, trust_for, unreachable
+from checkfarm_core.reaching import not_from_a_lab, path_fix, tls_fix, trust_for, unreachable
 from checkfarm_core.wire import workers as wire
 
 Reply = TypeVar("Reply", bound=Message)
@@ -150,6 +150,8 @@ class LabLink:
         with contextlib.suppress(ValueError, KeyError, TypeError):
             detail = str(response.json()["detail"])
             store_is_down = response.json()["down"] == "blobs"
+        if detail == "Not Found" and path_fix(self.server):
+            detail = not_from_a_lab(self.server, response)
         if response.status_code in (401, 403):
             detail += " A worker needs CHECKFARM_TOKEN to hold a token with the worker role."
         raise LabError(detail, response.status_code, store_is_down)
