@@ -166,6 +166,8 @@ class _Start:
     def build(self, diff: Diff) -> Path | None:
         """Even with no check to run, code that does not compile must not pass."""
         app = self.request.app
+        if app and not app.exists():
+            raise CheckfarmError(f"There is no build at {app}. Check --app.")
         self.note(testflight=self.request.testflight)
         is_needed = needs_a_build(self.root, self.plan)
         if self.request.builds and (is_needed or may_change_the_build(self.root, diff)):

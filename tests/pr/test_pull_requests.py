@@ -172,6 +172,8 @@ def test_with_nothing_picked_it_passes_and_builds_nothing(root, capsys, github, 
     assert (code, document["rows"], document["report"]) == (0, [], None)
     assert [run["conclusion"] for run in github.runs] == ["neutral"]
     assert not (root / ".mobster/build").exists()
+    code, document = pr(capsys, "--app", "Unbuilt.app")
+    assert (code, document["error"]) == (3, "There is no build at Unbuilt.app. Check --app.")
 
 
 def test_code_that_does_not_build_is_3_though_no_check_is_picked(
