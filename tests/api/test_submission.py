@@ -165,14 +165,14 @@ def test_simulators_only_passes_over_a_bare_iphone(lab):
 
 def test_failed_runs_again_exactly_what_did_not_pass_on_the_branch(lab):
     worker, files, git = lab.worker(), checks("a", "b"), {"branch": "topic"}
-    lab.submit(files, locales=["en", "de"], git=git, options={"retries": 0})
+    lab.submit(files, locales=["en", "de"], git=git, options={"retries": 0, "a11y": "strict"})
     worker.run(), worker.run(FAILED), worker.run(), worker.run()
     assert '"main"' in refusal(lab.post_suite(files, failed=True, git={"branch": "main"}))
     elsewhere = ok(lab.post_suite(checks("b"), failed=True, git=git))
     assert "a.yaml did not pass" in elsewhere["notes"][0]
 
     assert cells(lab, lab.submit(files, failed=True, git=git)) == [("a", f"{PRO} · iOS 26.4", "de")]
-    worker.run()
+    assert worker.run().a11y == "strict"
     empty = ok(lab.post_suite(files, failed=True, git=git))
     assert (empty["state"], empty["total"], empty["exit_code"]) == ("finished", 0, 0)
     assert "Nothing to run again" in empty["notes"][0]

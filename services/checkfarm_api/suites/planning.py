@@ -10,6 +10,7 @@ from checkfarm_core.checks.loading import CheckFile
 from checkfarm_core.checks.project import Project
 from checkfarm_core.devices import NamedDevice
 from checkfarm_core.errors import CheckfarmError
+from checkfarm_core.findings import Strictness
 from checkfarm_core.locales.codes import is_base
 from checkfarm_core.wire.suites import Build, SuiteRequest
 
@@ -38,6 +39,7 @@ class Earlier:
 
     suite_id: str
     cells: Mapping[str, Sequence[Cell]]
+    a11y: Strictness | None = None
 
 
 @dataclass

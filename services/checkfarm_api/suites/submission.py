@@ -61,6 +61,10 @@ def _freeze(lab: Lab, project: str, request: SuiteRequest, files: Files, key: st
         slots = online_slots(db, lab.settings.scope, lab_time(db, lab.settings))
         builds = find_builds(db, project, request)
         earlier = _earlier(db, lab, project, request) if request.failed else None
+    if earlier and earlier.a11y and not request.options.a11y:
+        # Otherwise a check that failed its audit would pass unmended.
+        options = request.options.model_copy(update={"a11y": earlier.a11y})
+        request = request.model_copy(update={"options": options})
     choices = Choices(slots, project, request.options)
     plan = plan_suite(loaded, request, builds, choices, earlier)
     values = _secrets(lab, project, [planned.loaded for planned in plan.checks], request.secrets)
@@ -178,7 +182,7 @@ def _earlier(db: Session, lab: Lab, project: str, request: SuiteRequest) -> Earl
     cells = defaultdict(list)
     for task in queries.unpassed_tasks(db, suite):
         cells[task.check.file].append(Cell(task.target.device, task.locale))
-    return Earlier(suite.id, dict(cells))
+    return Earlier(suite.id, dict(cells), suite.options.a11y)
 
 
 def _require_room(db: Session, lab: Lab, project: str, request: SuiteRequest, total: int) -> None:
