@@ -172,7 +172,7 @@ def test_failed_runs_again_exactly_what_did_not_pass_on_the_branch(lab):
     assert "a.yaml did not pass" in elsewhere["notes"][0]
 
     assert cells(lab, lab.submit(files, failed=True, git=git)) == [("a", f"{PRO} · iOS 26.4", "de")]
-    assert worker.run().a11y == "strict"
+    assert worker.run().assignment.a11y == "strict"
     empty = ok(lab.post_suite(files, failed=True, git=git))
     assert (empty["state"], empty["total"], empty["exit_code"]) == ("finished", 0, 0)
     assert "Nothing to run again" in empty["notes"][0]
