@@ -160,6 +160,16 @@ def hidden_folder(folder: Path) -> Path:
     return folder
 
 
+def write_whole(file: Path, text: str) -> None:
+    """Whole or not at all, since another process may be reading; and never through a link."""
+    draft = file.with_name(f".{os.urandom(6).hex()}.partial")
+    try:
+        draft.write_text(text, "utf-8")
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _place(path: Path) -> Path:
     if not path.exists():
         raise CheckfarmError(f"There is no {path}. Name a check's file, or a folder of checks.")

@@ -1,4 +1,4 @@
-"""Which branch and commit a suite is for."""
+"""Asks git: which branch and commit a suite is for, above all."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.wire.suites import GitFacts
 
 # CI checks out a bare commit, and names the branch in one of these.
@@ -22,18 +23,37 @@ _BRANCH_VARIABLES = (
 _LONGEST_NAME = 255
 
 
+class GitFailed(CheckfarmError):
+    """git is missing, or refused a command."""
+
+
+def git(top: Path, *arguments: str, given: bytes = b"") -> bytes:
+    # Reading must not take the index's lock from a `git commit` beside it.
+    command = ["git", "--no-optional-locks", *arguments]
+    try:
+        done = subprocess.run(command, cwd=top, input=given, capture_output=True, timeout=120)
+    except OSError as error:
+        raise GitFailed(f"git could not start: {error.strerror}. Install git.") from error
+    except subprocess.TimeoutExpired as error:
+        raise GitFailed(f"`git {arguments[0]}` took over two minutes.") from error
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+        raise GitFailed(f"git says: {said}")
+    return done.stdout
+
+
 def git_facts(folder: Path, environ: Mapping[str, str]) -> GitFacts:
     """Whatever can be known. A folder outside git is no error."""
-    git = partial(_git, folder)
+    ask = partial(git_answer, folder)
 
     def exists(branch: str) -> bool:
-        return bool(git("for-each-ref", f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"))
+        return bool(ask("for-each-ref", f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"))
 
-    branch = git("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/") or next(
+    branch = ask("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/") or next(
         filter(None, map(environ.get, _BRANCH_VARIABLES)), ""
     )
     default = (
-        git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD").removeprefix(
+        ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD").removeprefix(
             "refs/remotes/origin/"
         )
         or environ.get("CI_DEFAULT_BRANCH")
@@ -42,23 +62,25 @@ def git_facts(folder: Path, environ: Mapping[str, str]) -> GitFacts:
     )
     return GitFacts(
         branch=_name(branch),
-        head=git("rev-parse", "--verify", "--quiet", "HEAD"),
+        head=ask("rev-parse", "--verify", "--quiet", "HEAD"),
         default_branch=_name(default),
     )
 
 
 def lineage(folder: Path, most: int) -> tuple[datetime | None, list[str]]:
     """When the checked-out commit was made, and those before it that the checkout has."""
-    words = _git(folder, "rev-list", "--timestamp", f"--max-count={most}", "HEAD", "--").split()
+    words = git_answer(
+        folder, "rev-list", "--timestamp", f"--max-count={most}", "HEAD", "--"
+    ).split()
     return (datetime.fromtimestamp(int(words[0]), UTC) if words else None), words[3::2]
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def git_answer(folder: Path, *arguments: str) -> str:
+    """Empty when git has none."""
     try:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired):
+        return git(folder, *arguments).decode(errors="replace").strip()
+    except GitFailed:
         return ""
-    return "" if done.returncode else done.stdout.decode(errors="replace").strip()
 
 
 def _name(text: str) -> str:

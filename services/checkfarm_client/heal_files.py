@@ -3,7 +3,6 @@
 Nothing reads a heal from one. The lab has the heal, and the file only names it.
 """
 
-import os
 import posixpath
 import re
 from collections.abc import Collection, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from checkfarm_client.folder import write_whole
 from checkfarm_core.checks.project import is_check_file
 from checkfarm_core.wire.heals import HEAL_FILE_SUFFIX, Heal, by_file, heal_file
 
@@ -38,7 +38,7 @@ def sync_heal_files(
         if not heals and old:
             path.unlink(missing_ok=True)
         elif heals and (text := _text(heals)) != old:
-            _replace(path, text)
+            write_whole(path, text)
     for folder in {posixpath.dirname(check) for check in checks}:
         _remove_orphans(root / folder)
 
@@ -58,16 +58,6 @@ def _own_text(path: Path) -> str:
     """Empty for a file that checkfarm did not write, such as Mobster's."""
     text = path.read_text("utf-8", errors="replace") if path.is_file() else ""
     return text if _IS_OURS.search(text) else ""
-
-
-def _replace(path: Path, text: str) -> None:
-    """Whole or not at all, and never through a link."""
-    draft = path.with_name(f".{os.urandom(6).hex()}{HEAL_FILE_SUFFIX}")
-    try:
-        draft.write_text(text, "utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _remove_orphans(folder: Path) -> None:

@@ -55,8 +55,7 @@ def pull_request_answer(lab: Lab | None, root: Path, suite_id: str) -> Answer:
         said.line(line)
     for row, entry in zip(report.rows, document["rows"], strict=True):
         if row.counts_against:
-            where = " · ".join(filter(None, (row.device, row.locale)))
-            said.line(f"{row.status}: {row.check} ({row.file}) on {where}")
+            said.line(f"{row.status}: {row.check} ({row.file}) on {row.where}")
             said.line(f"  {row.class_}: {row.reason}")
             for kind in filter(entry.get, ("frame", "gif")):
                 said.line(f"  {kind}: {entry[kind]}")

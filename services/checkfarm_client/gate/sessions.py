@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from checkfarm_client.folder import write_whole
 from checkfarm_client.gate.watching import Watch
 
 _KEPT_SECONDS = 30 * 86_400
@@ -44,8 +45,7 @@ class Sessions:
             if not (file := self._file(session_id)).exists():
                 self._prune()
             yield (session := self.read(session_id))
-            (draft := file.with_suffix(".new")).write_text(session.model_dump_json(), "utf-8")
-            draft.replace(file)
+            write_whole(file, session.model_dump_json())
 
     def _file(self, session_id: str) -> Path:
         return self._folder / f"{session_id}.json"

@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from checkfarm_client.git import GitFailed, git
 from checkfarm_core.errors import CheckfarmError
 
 # A larger file is stood for by its hash: it is seen to change, and is never parsed.
@@ -53,10 +53,6 @@ class Diff:
         return [self.top / change.path for change in self.changes]
 
 
-class GitFailed(CheckfarmError):
-    """git is missing, or refused a command."""
-
-
 def diff_from(folder: Path, base: str | None) -> Diff:
     """The working tree against its merge base with `base`, which None leaves to be found."""
     try:
@@ -101,21 +97,6 @@ def diff_of(folder: Path, files: Sequence[Path], since: str | None = None) -> Di
     changes = [FileChange(path, None, before.get(path), read(top / path)) for path in paths]
     found = _with_renames(changes)
     return Diff(top, since or "HEAD", commit, head, bool(found), found)
-
-
-def git(top: Path, *arguments: str, given: bytes = b"") -> bytes:
-    # Reading must not take the index's lock from a `git commit` beside it.
-    command = ["git", "--no-optional-locks", *arguments]
-    try:
-        done = subprocess.run(command, cwd=top, input=given, capture_output=True, timeout=120)
-    except OSError as error:
-        raise GitFailed(f"git could not start: {error.strerror}. Install git.") from error
-    except subprocess.TimeoutExpired as error:
-        raise GitFailed(f"`git {arguments[0]}` took over two minutes.") from error
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise GitFailed(f"git says: {said}")
-    return done.stdout
 
 
 def blobs(top: Path, names: Sequence[str]) -> list[bytes | None]:

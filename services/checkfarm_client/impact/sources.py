@@ -12,7 +12,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from checkfarm_client.impact.diffing import GitFailed, git, read
+from checkfarm_client.folder import write_whole
+from checkfarm_client.git import GitFailed, git
+from checkfarm_client.impact.diffing import read
 from checkfarm_client.impact.files import OBJECTIVE_C, SCRIPTS, STORYBOARDS, is_vendored
 from checkfarm_client.impact.outlines import Declaration, Outline, Phrase, Use, unparsed
 
@@ -105,9 +107,8 @@ class Outlines:
     def save(self) -> None:
         if self._file and self._is_stale:
             with suppress(OSError):
-                draft = self._file.with_suffix(f".{os.getpid()}")
-                draft.write_text(json.dumps({_version(): self._known}, separators=(",", ":")))
-                draft.replace(self._file)
+                outlines = {_version(): self._known}
+                write_whole(self._file, json.dumps(outlines, separators=(",", ":")))
 
 
 def _declaration(

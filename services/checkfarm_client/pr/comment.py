@@ -107,17 +107,13 @@ def _heals(report: Report, most: int) -> Iterator[str]:
     )
 
 
-def _where(row: Row) -> str:
-    return text(" · ".join(filter(None, (row.device, row.locale))))
-
-
 def _table(rows: Sequence[Row], most: int) -> str:
     lines = ["| Check | Device | Expected | Found | Frame |", "|---|---|---|---|---|"]
     for row in rows[:most]:
         marks = " (quarantined)" * row.quarantined + " (flaky)" * row.flaky
         name = f"**{_LABELS[row.status]}**{marks} {text(row.check)}"
         frame = f"`{row.frame}`" if row.frame else ""
-        cells = name, _where(row), text(row.expected), text(row.found), frame
+        cells = name, text(row.where), text(row.expected), text(row.found), frame
         lines.append(f"| {' | '.join(cells)} |")
     if len(rows) > most:
         lines += ["", f"And {len(rows) - most} more, in the report."]
@@ -128,7 +124,7 @@ def _repro(row: Row) -> str:
     skipped = max(len(row.steps) - _LAST_STEPS, 0)
     steps = (f"{n}. {text(step)}" for n, step in enumerate(row.steps[skipped:], skipped + 1))
     paragraphs = [
-        f"On {_where(row)}:",
+        f"On {text(row.where)}:",
         "\n".join(steps),
         f"**A problem of the {text(row.cause or 'app')}:** {text(row.reason, 1000)}",
         f"GIF: `{row.gif}`" if row.gif else "",

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from checkfarm_client.folder import RESULTS_FOLDER
+from checkfarm_client.folder import RESULTS_FOLDER, write_whole
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.models import Message
 from checkfarm_core.verdicts import Verdict
@@ -39,11 +39,8 @@ class Record(Message):
             raise CheckfarmError(f"{file} is damaged. Test the pull request again.") from None
 
     def write(self, file: Path) -> None:
-        """Whole or not at all, since another process may be looking for it."""
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_suffix(".partial")
-        partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        partial.replace(file)
+        write_whole(file, self.model_dump_json(indent=2) + "\n")
 
 
 class Screen(Record):
@@ -128,6 +125,10 @@ class Row(Record):
     steps: tuple[str, ...] = ()
     frame: str | None = None
     gif: str | None = None
+
+    @property
+    def where(self) -> str:
+        return " · ".join(filter(None, (self.device, self.locale)))
 
     @property
     def counts_against(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from checkfarm_client.impact.diffing import GitFailed, git
+from checkfarm_client.git import git_answer
 from checkfarm_client.pr.records import Plan
 from checkfarm_core.errors import CheckfarmError
 
@@ -65,11 +65,8 @@ def find_target(root: Path, plan: Plan, environ: Mapping[str, str]) -> Target | 
 
 def _origin(root: Path, api_url: str) -> str | None:
     """The remote says which repository, and never where the token goes."""
-    try:
-        remote = git(root, "config", "--get", "remote.origin.url").decode(errors="replace")
-    except GitFailed:
-        return None
-    match, host = _REMOTE.fullmatch(remote.strip()), urlsplit(api_url).hostname or ""
+    remote = git_answer(root, "config", "--get", "remote.origin.url")
+    match, host = _REMOTE.fullmatch(remote), urlsplit(api_url).hostname or ""
     return match[2] if match and match[1].lower() == host.removeprefix("api.") else None
 
 
@@ -83,8 +80,5 @@ def _event(environ: Mapping[str, str]) -> tuple[str, int] | None:
 
 
 def _parents(root: Path, commit: str) -> list[str]:
-    try:
-        header = git(root, "cat-file", "commit", commit).partition(b"\n\n")[0]
-    except GitFailed:
-        return []
-    return re.findall(r"^parent (\w+)$", header.decode(errors="replace"), re.MULTILINE)
+    header = git_answer(root, "cat-file", "commit", commit).partition("\n\n")[0]
+    return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
