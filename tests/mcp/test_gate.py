@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from checkfarm.mcp import gating
+from checkfarm.mcp import gate_run
 from checkfarm_client.gate.replies import MOST_CHARACTERS, MOST_RETURNS, Findings, reply
 from checkfarm_client.gate.watching import Watch
 from checkfarm_client.impact.selecting import Impact
@@ -183,7 +183,7 @@ def test_with_no_xcode_a_build_older_than_the_edits_is_not_run(tmp_path):
 
 def test_code_that_no_check_reaches_must_still_compile(tmp_path, xcode, monkeypatch):
     root = sample_repository(tmp_path / "pantry")
-    monkeypatch.setattr(gating, "select", lambda *_: Impact((), (), (), (), 5))
+    monkeypatch.setattr(gate_run, "select", lambda *_: Impact((), (), (), (), 5))
     with agent_in(root) as agent:
         agent.wrote(edit(root, "AboutView.swift", "struct AboutView", "struct Other"))
         assert "cannot find 'AboutView'" in agent.stop()["reason"]

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from checkfarm import environment
-from checkfarm.commands.schedule import show_schedules
 from checkfarm.output import JsonFlag, Output, print_json
+from checkfarm.schedules import show_schedules
 
 
 def publish_command(

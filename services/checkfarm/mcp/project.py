@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from checkfarm import environment, reviewing
-from checkfarm.commands.compare import show_comparison
-from checkfarm.commands.devices import devices_document, lab_devices, show_devices
-from checkfarm.commands.importing import import_flows
+from checkfarm.comparing import show_comparison
+from checkfarm.devices import devices_document, lab_devices, show_devices
+from checkfarm.importing import import_flows
 from checkfarm.mcp import arguments
 from checkfarm.mcp.answers import Answer, told
 from checkfarm.mcp.context import Context

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from checkfarm import environment, reproducing
-from checkfarm.commands.schedule import schedules_of, show_schedules
 from checkfarm.labs import lab_for
 from checkfarm.mcp import arguments
 from checkfarm.mcp.answers import NEXT_STEPS, Answer, told
@@ -19,6 +18,7 @@ from checkfarm.opening import open_lab
 from checkfarm.output import Transcript, printable
 from checkfarm.pull_requests import saved_plan
 from checkfarm.running import collect
+from checkfarm.schedules import schedules_of, show_schedules
 from checkfarm_client import Lab, LabRefused
 from checkfarm_client.failures import Failure, failures_in
 from checkfarm_client.folder import ProjectFolder, nearest_root
