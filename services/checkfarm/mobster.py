@@ -79,12 +79,12 @@ _OWNERS = {
 def respelt(arguments: Sequence[str]) -> list[str]:
     words = _with_our_command(list(arguments))
     spelt = []
-    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+    for before, word, after in zip(["", *words], words, [*words[1:], "--"], strict=False):
         if word == "--a11y" and after not in ("warn", "strict"):
             word = "--a11y=warn"
         elif before == "--html" and (word.endswith("/") or os.path.isdir(word)):  # noqa: PTH112
             word = f"{word.rstrip('/')}/index.html"
-        elif word in ("--accept", "--reject") and words[0] == "heals" and after[:2] in ("", "--"):
+        elif word in ("--accept", "--reject") and words[0] == "heals" and after.startswith("--"):
             raise CheckfarmError(
                 f"{word} settles only the checks that you name, since a lab's heals are not all "
                 f"yours. `checkfarm heals` lists them; then give {word} CHECK."
