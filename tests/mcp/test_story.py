@@ -29,7 +29,7 @@ def compare(agent, base, candidate):
 def test_edit_block_fix_pass_pull_request_heal_compare(tmp_path, xcode):
     root = sample_repository(tmp_path / "pantry")
     with (root / REMINDER).open("a") as file:
-        file.write("timeout: 0.5\n")
+        file.write("timeout: 2\n")
     # The smallest frames.
     (root / ".mobster/matrix.yaml").write_text("simulators: [iPhone SE (3rd generation)]")
     (root / ".gitignore").write_text("/build\n")
