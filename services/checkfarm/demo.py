@@ -1,7 +1,9 @@
 """The demo: the example project, run three times in an embedded lab of its own."""
 
 import secrets
+import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -96,8 +98,18 @@ def run_demo(folder: Path) -> int:
                 raise CheckfarmError(f"That run should {act.expected}. See {ran.reports.html}")
         else:
             output.line(f"The lab caught the bugs. The example project is in {folder}")
+            output.line(
+                f"Next, add a check to its {CHECKS_FOLDER}, and run `{_command()} test FILE`"
+            )
     output.line(f"Report: {ran.reports.html}")
     return interrupts.exit_code or 0
+
+
+def _command() -> str:
+    """`make demo` installs it in a virtual environment that is not on PATH."""
+    installed = Path(sys.executable).with_name("checkfarm")
+    is_hidden = installed.exists() and not shutil.which("checkfarm")
+    return shlex.quote(str(installed)) if is_hidden else "checkfarm"
 
 
 def _selection(folder: Path, checks: Sequence[Path], act: _Act) -> Selection:

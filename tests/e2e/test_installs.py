@@ -59,6 +59,7 @@ def assert_demo_runs(shell, checkfarm, models, locales):
     assert "replayed" in replay
     assert "recorded" not in replay
     assert "FAILED" in buggy
+    assert "checkfarm test FILE" in buggy
     for model in models:
         for locale in locales:
             assert f"{model} · iOS 26.4 (virtual) · {locale}" in replay
