@@ -34,6 +34,10 @@ _NO_COMMAND = {
     ("test", "scenario"): "Run one `checkfarm test` for each phase.",
     ("test", "minimize"): "Remove steps by hand, and `checkfarm compare` the two builds' suites.",
     ("test", "nightly"): _SCHEDULE,
+    (
+        "test",
+        "snapshots",
+    ): "`checkfarm snapshots` lists only those that differed in the last suite.",
     ("mcp", "install"): _AGENT,
     ("mcp", "clients"): _AGENT,
     ("mcp", "doctor"): _AGENT,

@@ -37,6 +37,7 @@ def test_what_is_spelt_otherwise(project, theirs, ours):
         ("test pr --no-gifs", "Mobster's --no-gifs"),
         ("test --base main", "goes with `checkfarm pr`"),
         ("test record --run 1", "`mobster test record`"),
+        ("test snapshots stale", "`checkfarm snapshots` lists"),
         ("test heal --accept", "only the checks that you name"),
         ("mcp --allow-files", "Mobster's --allow-files"),
         ("mcp install --all", "checkfarm init --agents"),
