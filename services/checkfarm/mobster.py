@@ -37,7 +37,7 @@ _NO_COMMAND = {
     (
         "test",
         "snapshots",
-    ): "`checkfarm snapshots` lists only those that differed in the last suite.",
+    ): "`checkfarm snapshots` lists those that differed in the last suite.",
     ("mcp", "install"): _AGENT,
     ("mcp", "clients"): _AGENT,
     ("mcp", "doctor"): _AGENT,
