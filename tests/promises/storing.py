@@ -8,7 +8,9 @@ import json
 import os
 import shutil
 import tarfile
-from contextlib import chdir
+import threading
+from contextlib import chdir, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +23,35 @@ from tests.e2e.support import ROOT, SECRETS
 
 FOLDER = Path(__file__).parent / "stored"
 SETTINGS = {"CHECKFARM_PROJECT": "pantry", "CHECKFARM_RETENTION_DAYS": "36500"}
-CHECKS = ("onboarding", "paywall", "reminder", "sign-in")
+# The archive of 0.1.0 also has a buggy build's failures, whose form has not changed.
+CHECKS = ("onboarding", "sign-in")
+WEB_CHECK = """\
+name: The page greets
+app: {url: "${SITE}/"}
+vars: {SITE: "http://127.0.0.1:8000"}
+steps: [Tap "Greet"]
+expect: [text: Hello there]
+"""
+PAGE = b"""<!doctype html><meta name=viewport content="width=device-width">
+<button onclick="this.after('Hello there')">Greet</button>"""
+
+
+class _Page(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(PAGE)
+
+
+@contextmanager
+def site_flags():
+    """Serves the page, and yields the flags for it, if this folder has the web check."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Page) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        has_it = Path(".mobster/checks/web.yaml").exists()
+        yield [f"--env=SITE=http://127.0.0.1:{server.server_port}"] if has_it else []
+        server.shutdown()
 
 
 def everything_in(lab, suite_ids):
@@ -57,6 +87,7 @@ def main():
         (checks := top / "project/.mobster/checks").mkdir(parents=True)
         for name in CHECKS:
             shutil.copy(ROOT / f"examples/pantry/.mobster/checks/{name}.yaml", checks)
+        (checks / "web.yaml").write_text(WEB_CHECK)
         shutil.copy(ROOT / "examples/pantry/.mobster/env.example", checks.parent)
         with chdir(top / "project"):
             _use_it()
@@ -77,9 +108,10 @@ def _use_it():
     with open_lab() as (lab, _):
         for name, value in SECRETS.items():
             lab.set_secret(name, value)
-    for build, code in (("good", 0), ("buggy", 1), ("redesigned", 0)):
-        write_sample_app(Path("build"), build)
-        assert run(["test", "--retries", "0"]) == code
+    with site_flags() as flags:
+        for build in ("good", "redesigned"):
+            write_sample_app(Path("build"), build)
+            assert run(["test", "--retries", "0", *flags]) == 0
     with open_lab() as (lab, _):
         first, *others = dict.fromkeys(heal.file for heal in lab.heals())
     assert others, "One check's heals must be left waiting."

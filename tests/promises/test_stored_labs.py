@@ -13,7 +13,7 @@ from checkfarm_api.settings import LabSettings
 from checkfarm_client import Lab
 from checkfarm_virtual import write_sample_app
 from tests.api.support import ADMIN, serving
-from tests.promises.storing import FOLDER, SETTINGS, everything_in
+from tests.promises.storing import FOLDER, SETTINGS, everything_in, site_flags
 
 
 @pytest.fixture(params=sorted(FOLDER.iterdir()), ids=lambda archive: archive.name)
@@ -53,7 +53,8 @@ def test_its_home_opens_and_its_heals_and_recordings_go_on_working(stored, capsy
     assert not list(Path().rglob("*.heal.yaml"))
     write_sample_app(Path("build"), "redesigned")
     capsys.readouterr()
-    assert run(["test", "--no-heal", "--parallel", "4", "--json"]) == 0
+    with site_flags() as flags:
+        assert run(["test", "--no-heal", "--parallel", "4", "--json", *flags]) == 0
     results = {c["file"]: c["results"][0] for c in json.loads(capsys.readouterr().out)["checks"]}
     assert {results[each["file"]]["replay"]["mode"] for each in stored["recordings"]} == {
         "replayed"
