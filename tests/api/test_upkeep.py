@@ -239,7 +239,8 @@ def test_an_older_labs_backup_is_upgraded_and_its_key_is_asked_for(
     sessions.begin(started, "someone has signed in")
     started.database.engine.dispose()
     assert run(["restore", folder]) == 0
-    assert "another secret key" in capsys.readouterr().out
+    assert "another secret key" in (said := capsys.readouterr().out)
+    assert "revoked" not in said
     assert run(["project", "list", "--json"]) == 0
     [project] = json.loads(capsys.readouterr().out)["projects"]
     assert (project["name"], project["created_at"]) == ("shop", "2026-01-31T12:00:00Z")
@@ -289,3 +290,14 @@ def test_readiness_names_what_is_down_or_slow_and_routes_answer_503(small_lab, m
     monkeypatch.setattr(health, "now", lambda db: stuck.wait())
     assert "database: slow" in refusal(lab.http.get(ready), 503)
     stuck.set()
+
+
+def test_a_restore_warns_that_tokens_revoked_since_the_backup_work_again(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("CHECKFARM_HOME", str(tmp_path / "old"))
+    assert run(["token", "create", "--role", "viewer"]) == 0
+    assert run(["backup", str(tmp_path / "backup")]) == 0
+    monkeypatch.setenv("CHECKFARM_HOME", str(tmp_path / "new"))
+    assert run(["restore", str(tmp_path / "backup")]) == 0
+    assert "revoked since then works again" in capsys.readouterr().out

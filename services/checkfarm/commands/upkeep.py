@@ -72,6 +72,8 @@ def restore_command(folder: _Folder, as_json: JsonFlag = False) -> None:
         Operator(lab.database).did("restore", str(folder.absolute()))
     output, same_key = Output(as_json), key_check(lab) == manifest.key_check
     output.line(f"Restored {_contents(manifest)}, as of {manifest.made_at:%Y-%m-%d %H:%M} UTC.")
+    if (tokens := manifest.tables.get("tokens")) and tokens.rows:
+        output.line("A token that was revoked since then works again: see `checkfarm token list`.")
     if not same_key:
         output.line(
             "This lab has another secret key, and cannot read the restored secrets. Before you "
