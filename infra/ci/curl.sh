@@ -12,6 +12,8 @@ lab() {
   curl -sS --fail-with-body -H "Authorization: Bearer $CHECKFARM_TOKEN" "$@" \
     "${CHECKFARM_SERVER%/}/api/v1/$route"
 }
+# Rides out a restart of the lab, for about four minutes.
+patiently() { lab "$@" --retry 8 --retry-all-errors; }
 # A redirect or a proxy's sign-in page is no error to curl, and would be waited on for ever.
 expect_suite() {
   case $reply in
@@ -39,12 +41,12 @@ trap 'lab "suites/$suite/cancel" -X POST -o /dev/null; exit 130' INT TERM
 
 code=
 while [ -z "$code" ]; do
-  reply=$(lab "suites/$suite?wait=20" --retry 8 --retry-connrefused) || stop "$reply"
+  reply=$(patiently "suites/$suite?wait=20") || stop "$reply"
   expect_suite
   code=$(field exit_code '\([0-9]\)')
 done
 field summary '{\([^}]*\)}' | sed 's/"//g; s/:/ /g; s/,/, /g'
-lab "suites/$suite/results.json" -o results.json || exit 3
-lab "suites/$suite/junit.xml" -o junit.xml || exit 3
-lab "suites/$suite/report.html" -o index.html || exit 3
+patiently "suites/$suite/results.json" -o results.json || exit 3
+patiently "suites/$suite/junit.xml" -o junit.xml || exit 3
+patiently "suites/$suite/report.html" -o index.html || exit 3
 exit "$code"

@@ -49,6 +49,8 @@ def not_from_a_lab(server: str, response: httpx.Response) -> str:
     said = f"{server} answered {response.status_code}."
     if response.status_code == 413:
         return f"{said} A proxy before the lab limits uploads: raise its limit on a request's size."
+    if response.status_code in (502, 503, 504):
+        return f"{said} A proxy cannot reach the lab: check that its server is running."
     if response.next_request and (to := response.next_request.url).path == response.url.path:
         there = f"{to.scheme}://{to.netloc.decode()}"
         return f"{said} It redirects to {there}: put that in CHECKFARM_SERVER."

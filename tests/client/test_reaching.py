@@ -92,15 +92,47 @@ def test_an_address_copied_from_a_route_or_a_page_is_corrected(tmp_path):
                 call()
 
 
+def run_curl_template(folder, server):
+    for name in (".mobster", "Notes.app"):
+        (folder / name).mkdir()
+    env = {"CHECKFARM_SERVER": server, "CHECKFARM_TOKEN": "t", "PATH": os.environ["PATH"]}
+    env |= {"CURL_CA_BUNDLE": "ca.pem"}
+    command = ["sh", ROOT / "infra/ci/curl.sh", "Notes.app"]
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=60)
+
+
 def test_the_curl_template_does_not_wait_on_a_redirect(port, tmp_path):
-    for folder in (".mobster", "Notes.app"):
-        (tmp_path / folder).mkdir()
-    env = {"CHECKFARM_SERVER": f"https://127.0.0.1:{port}", "CHECKFARM_TOKEN": "t"}
-    done = subprocess.run(
-        ["sh", ROOT / "infra/ci/curl.sh", "Notes.app"],
-        env=env | {"PATH": os.environ["PATH"], "CURL_CA_BUNDLE": "ca.pem"},
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
+    done = run_curl_template(tmp_path, f"https://127.0.0.1:{port}")
     assert (done.returncode, "If it redirects" in done.stderr) == (3, True)
+
+
+def test_a_gateways_error_is_not_blamed_on_the_address():
+    assert "server is running" in not_from_a_lab("https://lab.example.com", httpx.Response(502))
+
+
+def test_the_curl_template_rides_out_a_restart_while_it_waits_and_saves(tmp_path):
+    failed = set()
+
+    class Restarting(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.answer()
+
+        def do_GET(self):
+            if self.path in failed or not self.path.endswith(("wait=20", "junit.xml")):
+                self.answer()
+            elif failed:
+                self.send_error(502)
+            failed.add(self.path)
+
+        def answer(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"id":"s","summary":{"passed":1},"exit_code":0,"url":"page"}')
+
+    with HTTPServer(("127.0.0.1", 0), Restarting) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        done = run_curl_template(tmp_path, f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert (done.returncode, done.stdout) == (0, "Suite s page\npassed 1\n")
+    assert (tmp_path / "junit.xml").read_text().startswith('{"id"')
