@@ -15,7 +15,7 @@ from checkfarm_api.store.migrate import migrated
 from checkfarm_api.tokens.service import has_tokens
 from checkfarm_core.errors import CheckfarmError
 
-# Event streams never end by themselves, and their clients reconnect.
+# For requests in hand. Their clients try again.
 _GRACE_SECONDS = 2
 
 
@@ -50,9 +50,10 @@ def serving(settings: LabSettings, host: str, port: int) -> Iterator[str]:
     """Serves from a thread, so that signals stay with the command. Yields the URL."""
     require_tokens_beyond_loopback(settings, host)
     with _listen(host, port) as listener:
+        app = create_app(settings)
         # No access log: signed URLs would be in it.
         config = uvicorn.Config(
-            create_app(settings),
+            app,
             log_config=None,
             access_log=False,
             lifespan="on",
@@ -69,5 +70,6 @@ def serving(settings: LabSettings, host: str, port: int) -> Iterator[str]:
                 time.sleep(0.01)
             yield url
         finally:
+            app.state.lab.signals.stopping.set()
             server.should_exit = True
             thread.join()

@@ -19,6 +19,8 @@ class News:
 class Signals:
     def __init__(self) -> None:
         self.work = threading.Event()
+        # The server is about to stop, so those who wait are answered now.
+        self.stopping = threading.Event()
         self._watchers: dict[asyncio.Event, tuple[str, bool, asyncio.AbstractEventLoop]] = {}
         self._lock = threading.Lock()
 

@@ -59,7 +59,8 @@ async def wait_for(lab: Lab, project: str, suite_id: str, seconds: float) -> Sui
     with lab.signals.watching(suite_id, only_end=True) as changed:
         while True:
             suite = await run_in_threadpool(get_suite, lab, project, suite_id)
-            if suite.state == "finished" or (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            if suite.state == "finished" or left <= 0 or lab.signals.stopping.is_set():
                 return await run_in_threadpool(with_outlook, lab, suite)
             await _pause(changed, min(left, lab.settings.poll_seconds))
 
@@ -81,7 +82,7 @@ async def follow(lab: Lab, project: str, suite_id: str, last_seen: int) -> Async
                 yield event
                 last_seen = event.id
             if len(events) < queries.EVENTS_AT_ONCE:
-                if finished:
+                if finished or lab.signals.stopping.is_set():
                     return
                 await _pause(changed, lab.settings.poll_seconds)
                 # Events come in runs, and a device may be waiting for the request behind them.
