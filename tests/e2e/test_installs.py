@@ -82,10 +82,10 @@ def test_the_wheel_runs_the_demo(checkout, install, shell, tmp_path):
 
 
 def test_an_install_from_git_runs_the_demo(checkout, install, shell):
-    (checkout / "examples/pantry/.mobster/matrix.yaml").write_text("locales: [en]")
+    (checkout / "examples/pantry/.mobster/matrix.yaml").write_text("locales: [en, de]")
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.test")
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "All"]):
         run("git", *identity, *arguments, cwd=checkout)
     checkfarm = install(f"git+{checkout.as_uri()}")
     shutil.rmtree(checkout)
-    assert_demo_runs(shell, checkfarm, SIMULATORS[:1], ["en"])
+    assert_demo_runs(shell, checkfarm, SIMULATORS[:1], ["en", "de"])
