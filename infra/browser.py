@@ -1,4 +1,4 @@
-"""Finds a Chromium or Chrome for the dashboard's tests, and installs one if there is none."""
+"""Finds a Chromium or Chrome for the tests, and installs one if there is none."""
 
 import shutil
 from pathlib import Path
@@ -24,10 +24,13 @@ def require_browser() -> Path:
         for installer, commands in installers_of(apt="chromium", brew=["--cask", "google-chrome"]):
             say(f"Installing a browser with {installer}.")
             if all(map(succeeds, commands)) and (found := find_browser()):
+                if installer == "apt":
+                    # The browser device prefers it, and works without it.
+                    succeeds([*commands[-1][:-1], "chromium-headless-shell"])
                 return found
     raise ServiceError(
         "Neither Chromium nor Chrome is on PATH, and apt and Homebrew could not install one. "
-        "Install either: the dashboard's tests drive it."
+        "Install either: the tests drive it."
     )
 
 

@@ -1,6 +1,6 @@
 """Records on one build and replays on a changed one, beside the baseline.
 
-python -m tests.benchmarks.changed_builds [tuning|held-out] [BUILDS]
+python -m tests.benchmarks.changed_builds [tuning|held-out|web] [BUILDS]
 """
 
 import copy
@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 
 from checkfarm_virtual import MODELS
-from tests.benchmarks import baseline
+from tests.benchmarks import baseline, generated, met_on_the_web
 from tests.benchmarks.changes import GROUPS
-from tests.benchmarks.generated import LAYOUTS, generate
 from tests.benchmarks.harness import APP, bench, in_parallel
 from tests.engine.support import QUICK, load
 
-HALVES = {"tuning": 0, "held-out": 100_000}
+HALVES = {"tuning": 0, "held-out": 100_000, "web": 200_000}
 CHANGES = [(group, change) for group, changes in GROUPS.items() for change in changes]
+WEB_CHANGES = [(group, each) for group, own in met_on_the_web.GROUPS.items() for each in own]
 
 
 @dataclass
@@ -43,9 +43,11 @@ class Trial:
 
 def pair_of_builds(number):
     chance = random.Random(number)
-    group, change = CHANGES[number % len(CHANGES)]
-    for layout in islice(cycle(LAYOUTS), chance.randrange(len(LAYOUTS)), None):
-        spec = generate(layout, chance)
+    is_web = number >= HALVES["web"]
+    apps, changes = (met_on_the_web, WEB_CHANGES) if is_web else (generated, CHANGES)
+    group, change = changes[number % len(changes)]
+    for layout in islice(cycle(apps.LAYOUTS), chance.randrange(len(apps.LAYOUTS)), None):
+        spec = apps.generate(layout, chance)
         changed = copy.deepcopy(spec)
         if change(changed, chance) is not False:
             return group, change.__name__, spec, changed, chance.choice(list(MODELS))
@@ -89,7 +91,7 @@ def main(half="held-out", builds=540):
         met = [sum(not t.missed(by_baseline=flag) for t in own) for flag in (False, True)]
         print(f"  {title}, of {len(own)}: " + " | ".join(f"{n} ({n / len(own):.1%})" for n in met))
     print("  checkfarm's misses:", dict(Counter(t.change for t in trials if t.missed())))
-    for t in trials if half == "tuning" else ():
+    for t in trials if half != "held-out" else ():
         if t.missed() or t.wrong:
             print(f"    {t.number} {t.change} {t.layout} wrong={t.wrong} {t.reason[:130]}")
 

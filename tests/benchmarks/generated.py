@@ -47,6 +47,7 @@ class Spec:
     path: list = field(default_factory=list)
     saved: list = field(default_factory=list)
     scroll: float = 0
+    program: str = "generated"
 
     def page_of(self, key):
         return next(p for p in self.pages for w in p["widgets"] if w["key"] == key)
@@ -68,7 +69,7 @@ class Spec:
             folder,
             name="Generated",
             bundle_id=BUNDLE,
-            program="generated",
+            program=self.program,
             config=config,
             tables={},
         )

@@ -2,10 +2,12 @@
 
 import pytest
 
-from tests.benchmarks.changed_builds import CHANGES, trial
+from tests.benchmarks.changed_builds import CHANGES, HALVES, WEB_CHANGES, trial
+
+NUMBERS = [*range(len(CHANGES)), *range(HALVES["web"], HALVES["web"] + len(WEB_CHANGES))]
 
 
-@pytest.mark.parametrize("number", range(len(CHANGES)), ids=[c.__name__ for _, c in CHANGES])
+@pytest.mark.parametrize("number", NUMBERS, ids=[c.__name__ for _, c in CHANGES + WEB_CHANGES])
 def test_no_wrong_tap_and_no_bug_passes(number):
     result = trial(number)
     assert (result.wrong, result.missed()) == ([], False), result.reason

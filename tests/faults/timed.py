@@ -21,6 +21,7 @@ from checkfarm_core.screens.sources import parse_source
 from checkfarm_worker.agent.slots import Slot
 from checkfarm_worker.agent.worker import Worker, WorkerConfig
 from checkfarm_worker.engine.device import AppCrashed, Monitor
+from checkfarm_worker.engine.timing import Timing
 
 
 def timed_check(seconds, taps=0, locks=(), account=None, crashes=False, more=""):
@@ -49,6 +50,8 @@ def _element(kind, label, y, children=()):
 
 
 class TimedDevice:
+    timing = Timing()
+
     def __init__(self, name, witness, new_frames):
         self._name, self._witness, self._new_frames = name, witness, new_frames
         self.lease, self._env, self._taps = None, {}, 0

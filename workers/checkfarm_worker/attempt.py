@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from checkfarm_core.checks.model import Check
 from checkfarm_core.devices import DeviceInfo
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.locales.tables import Tables, read_tables_with_notes
@@ -41,7 +40,7 @@ def run_attempt(
         backend = Backend(settings.allowed_prefixes)
         tables, notes = read_tables_with_notes(app) if app and assignment.locale else ({}, [])
         job = _job(assignment, info, device, app, backend, tables)
-        timing = timing or timing_for(job.check, info)
+        timing = timing or replace(device.timing, patience=job.check.timeout or Timing.patience)
         job = replace(job, guard=guard, timing=timing, assets=assets)
         finished = _run_with_model(job, assignment, info, settings)
         noted = finished.result.model_copy(update={"notes": (*finished.result.notes, *notes)})
@@ -52,12 +51,6 @@ def run_attempt(
         # Only its type: the text of an unforeseen error could hold a secret.
         outcome = couldnt_run("internal", f"checkfarm itself failed ({type(error).__name__}).")
     return FinishedAttempt(AttemptResult(outcome=outcome), {})
-
-
-def timing_for(check: Check, info: DeviceInfo) -> Timing:
-    # A browser's read waits for the page's own loading and animations, so the next may come soon.
-    gap = 0.02 if info.kind == "browser" else Timing.gap
-    return Timing(patience=check.timeout or Timing.patience, gap=gap)
 
 
 def _job(

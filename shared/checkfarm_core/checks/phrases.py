@@ -1,8 +1,15 @@
 """A text of a check, compared with what a screen shows in any language."""
 
+import re
+
 from checkfarm_core.checks.patterns import pattern_of, search, whole_pattern_of
 from checkfarm_core.locales.translator import Translator
 from checkfarm_core.text import fold, normalise
+
+
+def _has_count(shown: str, piece: str) -> bool:
+    pattern = rf"(?<!\d){re.escape(fold(piece))}(?!\d)"
+    return any(map(str.isdecimal, piece)) and re.search(pattern, shown.casefold()) is not None
 
 
 class Phrase:
@@ -49,6 +56,9 @@ class Phrase:
         readings = self._translator.to_base(shown)
         if any(map(self._accepts, readings)):
             self._translator.note(self._text, shown)
+            return True
+        # A format's argument may have swallowed what the app put after it: "Results 1 (of 70)".
+        if self._partial and any(_has_count(shown, piece) for piece in self._whole):
             return True
         if readings:
             return self._translator.is_own(shown) and self._accepts(shown)

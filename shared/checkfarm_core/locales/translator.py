@@ -14,11 +14,12 @@ from checkfarm_core.locales.codes import best_language, has_decimal_comma, is_ba
 from checkfarm_core.locales.plurals import general
 from checkfarm_core.text import fold, has_letters, mentions, normalise
 
-# printf's arguments, and the {{name}}, %{name} and {name} of JSON catalogs.
+# printf's arguments, and the {{name}}, %{name}, {name}, {} and %(name)s of JSON catalogs.
 _ARGUMENT = re.compile(
     r"%(?:(\d+)\$)?[-+#0]*\d*(?:\.\d+)?(?:hh?|ll?|[qzt])?([@dDuUxXfegcsSi])"
-    r"|\{\{ ?(\w+) ?\}\}|%?\{(\w+)\}"
+    r"|\{\{ ?(\w+) ?\}\}|%?\{(\w*)\}|%\((\w+)\)[sdr]"
 )
+_JOINTS = (" | ", " › ", " · ", " - ", ", ")
 _MOST_READINGS = 8
 _LONGEST_FORMATTED = 600
 
@@ -37,7 +38,7 @@ class _Format:
         text = text.replace("%%", "\0")
         for position, match in enumerate(_ARGUMENT.finditer(text), 1):
             literals.append(text[end : match.start()])
-            arguments.append(match[1] or match[3] or match[4] or str(position))
+            arguments.append(match[1] or match[3] or match[4] or match[5] or str(position))
             numeric.append(match[2] is not None and match[2] in "dDuUfegi")
             end = match.end()
         whole = tuple(part.replace("\0", "%") for part in (*literals, text[end:]))
@@ -77,6 +78,8 @@ class _Phrasebook:
                 # Headers are often shown in capitals.
                 if source.upper() != source:
                     self._plain[source.upper()].append(target.upper())
+                if _capitalised(source) not in (source, source.upper()):
+                    self._plain[_capitalised(source)].append(_capitalised(target))
             elif has_letters("".join(pattern.literals)):
                 self._formats.append((pattern, _Format.parse(target)))
         self._formats.sort(key=lambda pair: -len("".join(pair[0].literals)))
@@ -89,6 +92,9 @@ class _Phrasebook:
     def _translate(self, text: str) -> list[str]:
         if text in self._plain or len(text) > _LONGEST_FORMATTED:
             return self._plain.get(text, [])
+        # A form adds a colon or a star to its captions.
+        if (bare := text.rstrip(":* ")) in self._plain:
+            return [each + text[len(bare) :] for each in self._plain[bare]]
         found = []
         for source, target in self._formats:
             if (values := source.match(text)) is not None:
@@ -96,12 +102,16 @@ class _Phrasebook:
                 choices = ([*self._plain.get(value, ()), value] for value in values.values())
                 for chosen in islice(product(*choices), _MOST_READINGS):
                     found.append(target.fill(dict(zip(values, chosen, strict=True))))
-        if found or ", " not in text:
+        # VoiceOver joins the texts of a row with commas, and apps join theirs with marks.
+        if found or not (joint := next((j for j in _JOINTS if j in text), None)):
             return found
-        # VoiceOver joins the texts of a row with commas.
-        parts = text.split(", ")
-        joined = ", ".join(next(iter(self.look_up(part)), part) for part in parts)
+        parts = text.split(joint)
+        joined = joint.join(next(iter(self.look_up(part)), part) for part in parts)
         return [joined] if joined != text else []
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _base_text(own: Mapping[str, str], key: str) -> str:
@@ -138,8 +148,10 @@ class Translator:
         self.keys: set[str] = set()
         self._pairs = [(normalise(base), normalise(local)) for base, local in pairs]
         self.has_tables = bool(self._pairs)
-        self._forward = _Phrasebook(self._pairs)
-        self._back = _Phrasebook((local, base) for base, local in self._pairs)
+        # "Welcome," and "Total:" lead in to a value, which the app puts after them.
+        leading = [(f"{b} %@", f"{local} %@") for b, local in self._pairs if b.endswith((",", ":"))]
+        self._forward = _Phrasebook([*self._pairs, *leading])
+        self._back = _Phrasebook((local, base) for base, local in (*self._pairs, *leading))
         self._own_texts: list[str] = []
 
     @classmethod

@@ -1,6 +1,7 @@
 """One read of a device's accessibility tree."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -151,6 +152,11 @@ class Screen:
     @cached_property
     def fields(self) -> list[Element]:
         return [element for element in self.content if element.type in FIELDS]
+
+    @cached_property
+    def link_counts(self) -> Counter[str]:
+        """Of the links in rows, by label."""
+        return Counter(e.label for e in self.elements if e.type == "Link" and e.cell)
 
     @cached_property
     def fingerprint(self) -> int:

@@ -27,6 +27,9 @@ _VOLATILE = re.compile(
     """,
     re.I | re.X,
 )
+_ACTION = re.compile(
+    r"(?:add|change|copy|delete|details|download|edit|more|open|remove|select|show|view)\b", re.I
+)
 
 
 @lru_cache(maxsize=16384)
@@ -54,7 +57,9 @@ def row_texts(screen: Screen, control: Element, twins: Sequence[Element] = ()) -
     members = row_members(screen, control, twins)
     texts = [e for e in members if e.label and _is_row_text(e, control)]
     texts.sort(key=lambda e: -round(e.frame.height / 3) if e.type == "StaticText" else 0)
-    found = [e.label for e in texts]
+    found = list(map(own_words, texts))
+    if title := _linked_title(screen, members, texts):
+        found.insert(0, title)
     if control.cell and control.cell.label:
         found += [control.cell.label, *control.cell.label.split(", ")]
     # A row may be one button, or hold its title in a field.
@@ -63,6 +68,25 @@ def row_texts(screen: Screen, control: Element, twins: Sequence[Element] = ()) -
         e.label for e in members if e.is_control and e.label != control.label and control.cell
     ]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def own_words(text: Element) -> str:
+    """Of "Milk Edit Delete" with two links in it, "Milk"."""
+    words = text.label
+    for link in (child for child in text.children if child.type == "Link" and child.label):
+        words = re.sub(rf"(?<!\w){re.escape(link.label)}(?!\w)", "", words, count=1, flags=re.I)
+    return " ".join(words.split()).strip(" /|·") if words != text.label else words
+
+
+def _linked_title(screen: Screen, members: list[Element], texts: list[Element]) -> str | None:
+    """A row's title is often the link that opens it. One that every row has is an action."""
+    first_text = min((text.order for text in texts), default=len(screen.elements))
+    links = (e for e in members if e.type == "Link" and e.cell and e.order < first_text)
+    for link in links:
+        is_written = any(child.type == "StaticText" for child in link.children)
+        if is_written and screen.link_counts[link.label] == 1 and not _ACTION.match(link.label):
+            return link.label
+    return None
 
 
 def has_headline(screen: Screen, control: Element, twins: Sequence[Element] = ()) -> bool:

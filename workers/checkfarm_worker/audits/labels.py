@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.roles import FIELDS, SWITCHES
-from checkfarm_core.text import fold
+from checkfarm_core.screens.rows import own_words
+from checkfarm_core.text import fold, has_letters
 from checkfarm_worker.audits.rules import Hit, View, rule
 
 TAPPABLE = SWITCHES | {"Button", "Link"}
@@ -65,7 +66,7 @@ def label_unhelpful(view: View) -> Iterator[Hit]:
 def duplicate_label(view: View) -> Iterator[Hit]:
     alike: dict[str, list[Element]] = defaultdict(list)
     for element in view.elements:
-        if element.type in TAPPABLE and element.label:
+        if element.type in TAPPABLE and element.label and not _is_in_a_sentence(element):
             twins = alike[fold(element.label)]
             # A tab and a back button are told apart by their bars.
             is_barred = any(up.type in ("TabBar", "NavigationBar") for up in element.ancestors())
@@ -78,6 +79,12 @@ def duplicate_label(view: View) -> Iterator[Hit]:
         if len(twins) > 1:
             message = f'VoiceOver reads {len(twins)} controls as "{twins[0].label}".'
             yield Hit(twins[0], message, tuple(twins[1:]))
+
+
+def _is_in_a_sentence(link: Element) -> bool:
+    """VoiceOver reads the words around it too."""
+    text = link.parent
+    return text is not None and text.type == "StaticText" and has_letters(own_words(text))
 
 
 @rule("image-no-label", "a11y", "Give it an accessibilityLabel, or hide it if it is decoration.")

@@ -116,6 +116,12 @@ def text_contrast(view: View) -> Iterator[Hit]:
     for element in (*view.texts, *bare):
         if not element.enabled or not all(up.enabled for up in element.ancestors()):
             continue
+        # Of a column that has mostly slid out of its table, only a border may be left.
+        band = element.scroller.frame.clip(view.screen.frame) if element.scroller else None
+        if band and (
+            (part := element.frame.clip(band)) is None or part.width < element.frame.width / 2
+        ):
+            continue
         ink = view.ink(element) if any(map(str.isalnum, element.label)) else None
         if ink and ink.contrast < LEAST_CONTRAST:
             colours = " on ".join("#" + bytes(each).hex() for each in (ink.colour, ink.paper))

@@ -26,6 +26,7 @@ from checkfarm_worker.engine.device import (
     ScreenUnreadable,
     Wanted,
 )
+from checkfarm_worker.engine.timing import Timing
 
 # A simulator with the Mac's keyboard connected would show none of its own.
 _CAPABILITIES = {"shouldTerminateApp": False, "forceSimulatorSoftwareKeyboardPresence": True}
@@ -71,6 +72,8 @@ def is_apples(bundle: str) -> bool:
 
 
 class WdaDevice:
+    timing = Timing()
+
     def __init__(self, url: str, journal: Path | None = None) -> None:
         """`journal` notes what to put back, for the next driver if this one is killed."""
         self._client = WdaClient(url)

@@ -1,17 +1,19 @@
 """Picks the text that identifies a control's row, and finds that row again."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from checkfarm_core.recordings import Control
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.roles import FIELDS
-from checkfarm_core.screens.rows import has_headline, is_numbered, row_texts, stable
+from checkfarm_core.screens.rows import has_headline, is_numbered, own_words, row_texts, stable
 from checkfarm_core.text import has_letters, mentions
 from checkfarm_worker.engine.lens import Lens
 from checkfarm_worker.engine.risks import commits
 
 _ROW_REACH = 300
+_TOTAL = re.compile(r"(?<!\S)\d[\d,.]*(?: [^\W\d]| ?/ ?\d)")
 
 
 class Anchors:
@@ -40,6 +42,10 @@ class Anchors:
         calm = [stable(text) for text in texts if has_letters(stable(text))]
         if texts and not has_letters(stable(texts[0])) and has_headline(screen, element, twins):
             calm.insert(0, texts[0])  # An alarm's time, or an order's number.
+        only_leads = element.type == "Link" and not commits(control.name, control.id)
+        if len(twins) == 1 and not element.cell and (only_leads or control.name.isdecimal()):
+            # Beside a pager's links stand its page and a total, such as "70 groups".
+            calm, texts = ([t for t in each if _is_a_name(t)] for each in (calm, texts))
         best = len(twins) + 1
         for text in dict.fromkeys((*named, *calm, *texts)):
             longer = control.model_copy(update={"anchor": (*control.anchor, text)})
@@ -83,6 +89,10 @@ class Anchors:
         return control.model_copy(update={"titled": titled, "exact": exact})
 
 
+def _is_a_name(text: str) -> bool:
+    return has_letters(text) and not _TOTAL.search(text)
+
+
 def _titles(texts: list[str]) -> list[str]:
     """The texts up to the first that is no time or badge; of a joined label, its start too."""
     for index, text in enumerate(texts):
@@ -96,6 +106,8 @@ def _texts(element: Element) -> list[str]:
         return [element.content] if element.content else []
     if element.type == "Cell" and ", " in element.label:
         return [element.label, *element.label.split(", ")]
+    if element.type == "StaticText" and element.children:
+        return [element.label, own_words(element)]
     return [element.label] if element.label else []
 
 

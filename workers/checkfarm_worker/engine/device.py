@@ -3,6 +3,7 @@
 DeviceError          the attempt cannot go on; nothing is in doubt
 ├── ScreenUnreadable this read failed; the next may not
 ├── ActionRefused    nothing was sent; the action may be tried again
+├── NoSuchOption     a wheel lacks the value, and stays as it was
 ├── OutcomeUnknown   the action may have happened; it is never sent again
 └── AppCrashed       the app's fault, not the device's
 """
@@ -19,6 +20,7 @@ from checkfarm_core.checks.model import Reset
 from checkfarm_core.errors import CheckfarmError
 from checkfarm_core.geometry import Point, Rect
 from checkfarm_core.screens.model import Screen
+from checkfarm_worker.engine.timing import Timing
 
 
 class Stopped(Exception):
@@ -36,6 +38,10 @@ class ScreenUnreadable(DeviceError):
 
 
 class ActionRefused(DeviceError):
+    pass
+
+
+class NoSuchOption(DeviceError):
     pass
 
 
@@ -125,6 +131,8 @@ class Monitor:
 
 
 class Device(Protocol):
+    timing: Timing  # How often it is best read.
+
     def prepare(self, app: App, reset: Reset) -> list[str]:
         """Installs and resets. Returns a note for whatever of that it cannot do."""
 

@@ -49,7 +49,9 @@ class Eyes:
 
     def read(self) -> Screen:
         now, before = self.timing.now, self.screen
-        if before and (rest := self._read_at + self.timing.gap - now()) > 0:
+        is_idle = self._read_at - self.changed_at > self.timing.glance / 3
+        gap = max(self.timing.gap, self.timing.idle_gap * is_idle)
+        if before and (rest := self._read_at + gap - now()) > 0:
             self.timing.sleep(rest)
         self._read_at = now()
         screen = self._read_patiently()

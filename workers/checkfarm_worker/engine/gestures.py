@@ -13,6 +13,7 @@ from checkfarm_core.text import fold, normalise
 from checkfarm_worker.engine.device import (
     App,
     DeviceError,
+    NoSuchOption,
     OutcomeUnknown,
 )
 from checkfarm_worker.engine.eyes import Eyes
@@ -118,10 +119,17 @@ class Gestures:
             )
 
     def _turn_wheel(self, at: Reached, option: str, failure: StopKind) -> None:
-        value = next(iter(self.translator.to_locale(option)), option)
-        self.hands.send(lambda: self.hands.device.turn_wheel(at.element.frame, value))
-        if not self._becomes(at.element, lambda wheel: fold(wheel.value).startswith(fold(value))):
+        """The tables may have several translations of the option, and the wheel has one."""
+        values = self.translator.to_locale(option) or (option,)
+        if not any(self._turns_to(at.element, value) for value in values):
             raise StepStopped(failure, f'The wheel did not turn to "{option}".')
+
+    def _turns_to(self, wheel: Element, value: str) -> bool:
+        try:
+            self.hands.send(lambda: self.hands.device.turn_wheel(wheel.frame, value))
+        except NoSuchOption:
+            return False
+        return self._becomes(wheel, lambda now: fold(now.value).startswith(fold(value)))
 
     def _clear(self, at: Reached, failure: StopKind) -> None:
         field = self._focus(at, failure)

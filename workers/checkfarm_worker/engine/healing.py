@@ -87,8 +87,10 @@ class Healer:
         kit, words = self._kit, describe_action(track.actions[-1])
         reason = f"{words} led to another screen than the recorded one."
         self._stop_at_known_heal(track, screen, reason)
-        last = track.actions[-1]
-        if not proved or kit.job.replay == "no_heal" or Repairs(kit, screen, last).shows_trouble:
+        # A check of a refusal has recorded the app's complaint.
+        ends = self._actor.last.screens if self._actor.last else ()
+        repairs = Repairs(kit, screen, track.actions[-1], next(iter(ends), None))
+        if not proved or kit.job.replay == "no_heal" or repairs.shows_trouble:
             raise StepStopped("drift", reason)
         self._breaker.admit(reason)
         why = "the screen after it has changed, and the expectations hold there"

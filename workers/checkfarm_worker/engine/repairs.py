@@ -6,8 +6,9 @@ from typing import Literal
 from checkfarm_core.checks.matching import without_echoes
 from checkfarm_core.recordings import Action, Control, Signature
 from checkfarm_core.screens.model import Element, Screen
-from checkfarm_core.screens.names import name_of
+from checkfarm_core.screens.names import CAPTIONED, name_of
 from checkfarm_core.screens.reach import present
+from checkfarm_core.screens.roles import FIELDS
 from checkfarm_core.screens.rows import gist, row_texts
 from checkfarm_core.text import fold
 from checkfarm_worker.engine.job import Kit
@@ -18,6 +19,7 @@ from checkfarm_worker.engine.signatures import Look
 _DEFERRING = ("not now", "maybe later", "later", "remind me later", "no thanks", "no, thanks")
 _CLOSING = ("close", "dismiss")
 _ACKNOWLEDGING = ("ok", "okay", "got it", "done", "skip")
+_CAPTION_REACH = 3  # Texts.
 
 
 @dataclass(frozen=True)
@@ -182,12 +184,28 @@ class Repairs:
         return Proposal("swap", choice.why, twins[choice.index]) if choice else None
 
     def _changed_control(self, control: Control) -> Proposal | None:
-        if control.key or control.by_place or control.alike > 1:
+        # "The first" of one, outside any list, was never told by its place.
+        if control.key or control.alike > 1 or (control.by_place and control.in_cell):
             return None
         elements = self.candidates(control)
         candidates = [self.features(element) for element in elements]
         choice = choose(features_of(control), candidates, self._screen.frame.height)
-        return Proposal("swap", choice.why, elements[choice.index]) if choice else None
+        if choice:
+            return Proposal("swap", choice.why, elements[choice.index])
+        return self._only_field(control)
+
+    def _only_field(self, control: Control) -> Proposal | None:
+        """A help text may have come between a field and its caption."""
+        screen, says = self._screen, self._kit.lens.says
+        if control.type not in FIELDS or control.peers > 1 or control.in_cell:
+            return None
+        fields = present(screen, [e for e in screen.elements if e.type == control.type])
+        if len(fields) != 1 or fields[0].cell or fields[0].label or fields[0].placeholder:
+            return None
+        above = [e for e in screen.elements[: fields[0].order] if e.type == "StaticText"]
+        if not any(says(text.label, control.name) for text in above[-_CAPTION_REACH:]):
+            return None
+        return Proposal("swap", "it is still the only field of its kind there", fields[0])
 
     def candidates(self, control: Control) -> list[Element]:
         """What the control may have become. Another row's control never is."""
@@ -199,13 +217,15 @@ class Repairs:
         for element in pool:
             groups.setdefault((element.type, name_of(screen, element)), []).append(element)
         names_its_row = control.anchor[:1] == (control.name,)
-        if control.anchor and not names_its_row:
+        # A checkbox with no label goes by its row's text, until it is given one.
+        if control.anchor and (not names_its_row or control.type in CAPTIONED):
             in_row = [
                 e
                 for twins in groups.values()
                 for e in kit.controls.anchors.in_row(screen, twins, control)
+                if not names_its_row or e.type == control.type
             ]
-            if in_row or control.in_cell or control.twins > 1:
+            if in_row or (not names_its_row and (control.in_cell or control.twins > 1)):
                 return in_row
         # An id that every row has says nothing about which row.
         ids = [gist(e.id) for e in pool if e.id]

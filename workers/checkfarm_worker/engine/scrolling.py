@@ -94,11 +94,31 @@ def _drag(screen: Screen, view: Rect, right: float, down: float) -> Drag | None:
         return None
     y = view.centre.y + dy / 2
     grabbers = [e.frame for e in screen.shown if e.type in _TAKES_DRAGS]
-    for share in (0.5,) if dx else (0.5, 0.25, 0.75, 0.03):
-        start = Point(view.x + view.width * share + dx / 2, y)
-        if not any(frame.holds(start) for frame in grabbers):
-            return start, Point(start.x - dx, start.y - dy)
+    starts = [
+        Point(view.x + view.width * share + dx / 2, y - dy * cut)
+        for cut in (0, 0.3, 0.6)
+        if not cut or abs(dy) * (1 - cut) >= _SHORTEST
+        for share in ((0.5,) if dx else (0.5, 0.25, 0.75, 0.03))
+    ]
+    for avoided in (grabbers + (_inner_lists(screen, view) if dy else []), grabbers):
+        for start in starts:
+            if not any(frame.holds(start) for frame in avoided):
+                return start, Point(start.x - dx, y - dy)
     return None
+
+
+def _inner_lists(screen: Screen, view: Rect) -> list[Rect]:
+    """A list within the list takes a drag that starts on it, if it has anywhere to go."""
+    return [
+        e.frame
+        for e in screen.shown
+        if e.type in SCROLLERS
+        and not e.frame.encloses(view)
+        and any(
+            row.place.y < e.frame.y - 1 or row.place.bottom > e.frame.bottom + 1
+            for row in screen.within(e)
+        )
+    ]
 
 
 def swipe_across(area: Rect, direction: str, *, share: float) -> Drag:

@@ -1,5 +1,6 @@
 """Whether a screen is the one that was recorded, whatever its lists hold now."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from rapidfuzz import fuzz
 from checkfarm_core.recordings import Mark, Signature
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.reach import present
+from checkfarm_core.screens.roles import CONTROLS
 from checkfarm_core.screens.rows import gist
 from checkfarm_worker.engine.lens import Lens
 
@@ -15,6 +17,8 @@ from checkfarm_worker.engine.lens import Lens
 Token = tuple[str, str, str]
 
 _MOST_ROW_MARKS = 300
+_MOSTLY_ALIKE = 0.7
+_PARTS = re.compile(r" [|·-] ")
 
 
 @dataclass(frozen=True)
@@ -102,9 +106,20 @@ class Signer:
         if self._lens.blind and not now.system:
             return _shared(_structure(now), _structure(then)) >= 0.7
         if now.title and then.title:
-            return now.title == then.title and not _is_another_page(now, then)
+            is_other = _is_another_page(now, then) or (
+                bool(screen.page_title) and _has_other_controls(now, then)
+            )
+            return not is_other and (now.title == then.title or self._may_say(screen, then.title))
         alike = max(likeness(now.tokens, then.tokens), _likeness_around_lists(now, then))
         return alike > 0.6 or (alike >= 0.3 and bool(now.heading) and now.heading == then.heading)
+
+    def _may_say(self, screen: Screen, title: str) -> bool:
+        """One word may translate both "User" and "Users". A page's title has several parts."""
+        shown, recorded = _PARTS.split(title_of(screen)), _PARTS.split(title)
+        return len(shown) == len(recorded) and all(
+            wanted in map(gist, self._lens.readings(part))
+            for part, wanted in zip(shown, recorded, strict=True)
+        )
 
     def likeness(self, screen: Screen, signature: Signature) -> float:
         now, then = self.look(screen), Look.recorded(signature)
@@ -150,6 +165,17 @@ def _is_another_page(now: Look, then: Look) -> bool:
     texts = {t for t in then.tokens if t[0] == "StaticText" and t[1] != then.title}
     is_list = len(texts) > 4 or any(token[0] == "Cell" for token in then.rows)
     return len(texts) >= 2 and not is_list and texts.isdisjoint(now.tokens)
+
+
+def _has_other_controls(now: Look, then: Look) -> bool:
+    """A site may give its list and its form one title. Links are often data, and are left out."""
+    if likeness(now.tokens, then.tokens) >= _MOSTLY_ALIKE:
+        return False
+    ours, theirs = (
+        {id_ or name for kind, name, id_ in look.tokens if kind in CONTROLS and kind != "Link"}
+        for look in (now, then)
+    )
+    return len(ours & theirs) < 0.4 * min(len(ours), len(theirs))
 
 
 def _likeness_around_lists(now: Look, then: Look) -> float:

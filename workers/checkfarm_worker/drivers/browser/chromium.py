@@ -26,8 +26,18 @@ PHONE: dict[str, Any] = {
     "user_agent": "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 "
     "(KHTML, like Gecko) Version/26.0 Mobile/15E148 Safari/604.1",
 }
+# This replaces Playwright's own list, so it repeats what matters of that.
+_UNWANTED = (
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "PaintHolding"),
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "AvoidCorsURLLoaderRestartOnRedirect"),
+    *("LensOverlay", "MediaRouter", "Translate", "AimEnabled", "PreconnectToSearch"),
+    *("OptimizationHints", "NetworkTimeServiceQuerying", "AutofillServerCommunication"),
+    # Each new profile would load the address bar's own pages, which takes longer than the app's.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "InitialWebUI"),
+)
+_GIVES_NAMES = "--enable-blink-features=ComputedAccessibilityInfo"
 ARGUMENTS = [
-    "--enable-blink-features=ComputedAccessibilityInfo",
+    f"--disable-features={','.join(_UNWANTED)}",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -103,7 +113,7 @@ class Chromium:
             self._playwright = await async_playwright().start()
             return await self._playwright.chromium.launch(
                 executable_path=self._installed.path,
-                args=ARGUMENTS,
+                args=[*ARGUMENTS, _GIVES_NAMES],
                 chromium_sandbox=is_sandboxed,
                 proxy={"server": await self._wall_url()},
                 # The worker lets running attempts finish.

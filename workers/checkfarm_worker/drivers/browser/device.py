@@ -28,6 +28,7 @@ from checkfarm_worker.engine.device import (
     ScreenUnreadable,
     Wanted,
 )
+from checkfarm_worker.engine.timing import Timing
 
 T = TypeVar("T")
 
@@ -56,6 +57,9 @@ class _Console(Monitor):
 
 
 class BrowserDevice:
+    # A read waits for the page's own loading and animations, so the next may come soon.
+    timing = Timing(gap=0.02, idle_gap=0.25)
+
     def __init__(self, chromium: Chromium, hosts: Hosts) -> None:
         self._chromium = chromium
         self._hosts = hosts

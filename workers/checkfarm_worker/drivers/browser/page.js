@@ -3,12 +3,14 @@
 globalThis.checkfarm ??= (() => {
   const CONTROLS = {
     button: "Button", link: "Link", tab: "Tab", checkbox: "Switch", switch: "Switch",
-    radio: "Button", option: "Button", menuitem: "MenuItem", menuitemcheckbox: "Switch",
+    radio: "Button", option: "Cell", menuitem: "MenuItem", menuitemcheckbox: "Switch",
     menuitemradio: "MenuItem", slider: "Slider", searchbox: "SearchField", textbox: "TextField",
     spinbutton: "TextField", combobox: "Button", treeitem: "Button",
   };
   const MAY_BE_A_CONTROL =
     "a[href], a[onclick], button, input, select, textarea, summary, option, [role], [contenteditable]";
+  const DIALOG = ':is(:modal, [role="dialog"], [role="alertdialog"]):not([aria-modal="false"])';
+  const RAISED = 10; // A z-index of a menu or a popover.
   const NOT_TYPED = /^(button|submit|reset|image|checkbox|radio|range|file|color)$/;
   const PICKED = /^(date|time|month|week|datetime-local)$/;
   const GENERATED_ID = /[:«]|\d{3}|(?:\d[a-z]+){2}|^select2-/i;
@@ -28,17 +30,20 @@ globalThis.checkfarm ??= (() => {
     return [x, y, Math.max(a[0] + a[2], b[0] + b[2]) - x, Math.max(a[1] + a[3], b[1] + b[3]) - y];
   };
   const NOWHERE = [0, 0, 0, 0];
-  const onScreen = () => {
+  // What of the page is on the screen, and how far it is zoomed.
+  let screen, zoom;
+  const measure = () => {
     const v = visualViewport;
-    return [v.offsetLeft, v.offsetTop, v.width, v.height];
+    [screen, zoom] = [[v.offsetLeft, v.offsetTop, v.width, v.height], v.scale];
   };
-  const inPoints = ([x, y, w, h]) => {
-    const v = visualViewport;
-    return [x - v.offsetLeft, y - v.offsetTop, w, h].map((n) => Math.round(n * v.scale));
-  };
+  const inPoints = ([x, y, w, h]) =>
+    [x - screen[0], y - screen[1], w, h].map((n) => Math.round(n * zoom));
   // An icon font's glyphs are in the private use area, and say nothing.
   const words = (text) => (text ?? "").replace(/\p{Co}/gu, "").trim();
-  const nameOf = (el) => words(el.computedName) || words(el.getAttribute("title"));
+  const nameOf = (el) => {
+    const name = words(el.computedName);
+    return /[\p{L}\p{N}]/u.test(name) ? name : words(el.getAttribute("title")) || name;
+  };
   const idOf = (el) =>
     el.getAttribute("data-testid") ||
     [el.getAttribute("id"), el.getAttribute("name")].find((id) => id && !GENERATED_ID.test(id));
@@ -95,7 +100,7 @@ globalThis.checkfarm ??= (() => {
   // `view` now, and the `run` of inline text that it may continue.
   function add(at, out, node) {
     if (!meet(node.box, at.reach)) return null;
-    if (meet(node.box, onScreen()) && !meet(node.box, at.view)) node.hidden = true;
+    if (meet(node.box, screen) && !meet(node.box, at.view)) node.hidden = true;
     out.push(node);
     return node;
   }
@@ -133,9 +138,12 @@ globalThis.checkfarm ??= (() => {
 
   function inside(el, at, style, more = {}) {
     const children = [], inner = { ...at, ...more, run: { text: "", own: "", links: [] } };
+    // The engine takes what comes later for what lies on top, as it does in iOS.
+    const isLayer = !at.layer || more.scrolls || style.position === "fixed" || el.matches(DIALOG);
+    if (isLayer) inner.layer = [];
     walkChildren(el, inner, children, style);
     endRun(inner, children);
-    return children;
+    return isLayer ? [...children, ...inner.layer] : children;
   }
 
   // The middle of a link that wraps may be on other words, so it stands at its longest line.
@@ -163,6 +171,8 @@ globalThis.checkfarm ??= (() => {
     if (!add(at, [], node)) return null;
     if (node.value === undefined && !el.matches("input, option"))
       node.children = inside(el, at, style, { inControl: true });
+    if (style.display === "inline" && el.getClientRects().length > 1)
+      for (const child of node.children ?? []) child.box = meet(child.box, node.box) ?? child.box;
     const showing = meet(node.box, at.view);
     if (showing && !isUncovered(el, showing)) node.hidden = true;
     else if (showing) touchable.push([el, showing]);
@@ -221,13 +231,17 @@ globalThis.checkfarm ??= (() => {
       Math.abs(innerHeight - y - h - parseFloat(style.bottom)) < 1;
   }
 
+  const hasText = (node) =>
+    node.type === "StaticText" || (node.type === "Other" && node.children.some(hasText));
+
   function containerType(el, children, scrolls) {
-    if (el.matches(':modal, [role="dialog"], [role="alertdialog"]') && !el.matches('[aria-modal="false"]'))
+    if (el.matches(DIALOG))
       return el.role === "alertdialog" ? "Alert" : "Sheet";
     if (scrolls) return "ScrollView";
     if (el.matches('tr, [role="row"]')) return el.closest("thead") ? "Other" : "Cell";
+    // An item with only controls in it is part of a menu.
     const isItem = el.matches('li, [role="listitem"]') && !el.querySelector("li");
-    return isItem && (children[0].children ?? children).length + children.length > 2 ? "Cell" : "Other";
+    return isItem && children.some(hasText) ? "Cell" : "Other";
   }
 
   function walk(el, at, out) {
@@ -259,6 +273,7 @@ globalThis.checkfarm ??= (() => {
     if (style.position === "fixed") at = { ...at, reach: at.page.view, view: at.page.view };
     else if (style.position === "absolute") at = { ...at, ...(at.holder ?? at.page) };
     if (!at.pinned && isPinned(style, frame)) [at, out] = [{ ...at, pinned: true }, floating];
+    else if (!type && style.position === "absolute" && style.zIndex >= RAISED) out = at.layer;
     const isDrawn = style.visibility === "visible";
     if (type) {
       const node = isDrawn && control(el, type, at, style, frame);
@@ -281,7 +296,7 @@ globalThis.checkfarm ??= (() => {
     if (style.position !== "static" || style.transform !== "none")
       limits.holder = { reach: at.reach, view: at.view, ...limits };
     const isFrame = el.localName === "iframe";
-    const children = isFrame ? frameContent(el, at, frame) : inside(el, at, style, limits);
+    const children = isFrame ? frameContent(el, at, frame) : inside(el, at, style, { ...limits, scrolls });
     if (!children.length) return;
     const type = containerType(el, children, scrolls || isFrame), id = el.getAttribute("data-testid");
     if (type === "Other" && children.length === 1 && !id && out !== floating)
@@ -323,8 +338,8 @@ globalThis.checkfarm ??= (() => {
   }
 
   function pointed(x, y) {
-    const v = visualViewport;
-    return [x / v.scale + v.offsetLeft, y / v.scale + v.offsetTop];
+    measure();
+    return [x / zoom + screen[0], y / zoom + screen[1]];
   }
 
   function changed(el) {
@@ -335,7 +350,8 @@ globalThis.checkfarm ??= (() => {
     async read() {
       await settled();
       [touchable, floating, whole, seen] = [[], [], true, 0];
-      const root = document.documentElement, view = onScreen();
+      measure();
+      const root = document.documentElement, view = screen;
       const children = root ? inside(root, pageAt(document, 0, 0, view), getComputedStyle(root)) : [];
       return JSON.stringify(
         {
@@ -351,11 +367,12 @@ globalThis.checkfarm ??= (() => {
       const [px, py] = pointed(x, y), hit = elementAt(px, py);
       const meant = touchable?.filter(([, [l, t, w, h]]) => l <= px && px < l + w && t <= py && py < t + h);
       const isSame = !!meant && (!meant.length || meant.some(([el]) => takes(el, hit)));
-      return [visualViewport.scale, isSame];
+      return [zoom, isSame];
     },
 
     focus() {
       const [el, at] = focused();
+      measure();
       return el ? inPoints(box(el.getBoundingClientRect(), at)) : null;
     },
 
@@ -378,7 +395,9 @@ globalThis.checkfarm ??= (() => {
     },
 
     choose(x, y, wanted) {
-      const plain = (text) => text.normalize("NFKC").replace(/\s+/g, " ").trim().toLowerCase();
+      const plain = (text) => text.normalize("NFKC").replace(/\p{Cf}/gu, "")
+        .replace(/[‘’‚‛′]/g, "'").replace(/[“”„‟″]/g, '"').replace(/[‐‑‒–—―−]/g, "-")
+        .replace(/\s+/g, " ").trim().toLowerCase();
       const select = elementAt(...pointed(x, y))?.closest("select");
       const option = [...(select?.options ?? [])].find(
         (each) => !each.disabled && plain(each.label) === plain(wanted));
@@ -387,6 +406,7 @@ globalThis.checkfarm ??= (() => {
         option.selected = true;
         changed(select);
       }
+      return !!option;
     },
   };
 })();

@@ -16,7 +16,7 @@ from checkfarm_core.geometry import Point, Rect
 from checkfarm_core.screens.model import Screen
 from checkfarm_worker.drivers.browser.prompts import Prompt
 from checkfarm_worker.drivers.browser.tree import parse_page
-from checkfarm_worker.engine.device import ActionRefused, ScreenUnreadable
+from checkfarm_worker.engine.device import ActionRefused, NoSuchOption, ScreenUnreadable
 
 T = TypeVar("T")
 
@@ -89,10 +89,11 @@ class Tab:
                 return await self._run(self._world, call)
         if not self._frame_id:
             self._frame_id = (await send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-            # Otherwise Chromium builds its accessibility tree anew for each name.
             await send("Accessibility.enable")
         world = {"frameId": self._frame_id, "worldName": "checkfarm"}
-        self._world = (await send("Page.createIsolatedWorld", world))["executionContextId"]
+        # Unless its root is asked for, Chromium builds the accessibility tree anew for each name.
+        calls = [send("Page.createIsolatedWorld", world), send("Accessibility.getRootAXNode")]
+        self._world = (await asyncio.gather(*calls))[0]["executionContextId"]
         return await self._run(self._world, _SCRIPT + call)
 
     async def _run(self, world: int | None, expression: str) -> Any:
@@ -211,7 +212,8 @@ class Tab:
             await self.unless_prompted(self.page.keyboard.press("Backspace"))
 
     async def choose(self, wheel: Rect, value: str) -> None:
-        await self._call("choose", *wheel.centre, value)
+        if await self._call("choose", *wheel.centre, value) is False:
+            raise NoSuchOption(f'There is no option "{value}".', "browser")
 
     async def close(self) -> None:
         """Chromium forgets a request to close that meets a new page on its way in."""

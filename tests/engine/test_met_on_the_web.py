@@ -1,0 +1,167 @@
+"""Faults that real web apps showed. tests/benchmarks/met_on_the_web.py has those of whole runs."""
+
+from types import SimpleNamespace
+
+import pytest
+from PIL import Image
+
+from checkfarm_core.checks.phrases import Phrase
+from checkfarm_core.locales.translator import Translator
+from checkfarm_core.screens.rows import row_texts
+from checkfarm_worker.audits.labels import duplicate_label
+from checkfarm_worker.audits.layout import text_contrast
+from checkfarm_worker.audits.rules import Setting, View
+from checkfarm_worker.engine.device import NoSuchOption
+from checkfarm_worker.engine.gestures import Gestures
+from checkfarm_worker.engine.lens import Lens
+from checkfarm_worker.engine.scrolling import drag_towards
+from checkfarm_worker.engine.signatures import Signer
+from checkfarm_worker.engine.stops import StepStopped
+from checkfarm_worker.engine.variables import Variables
+from tests.screens.support import button, labelled, node, screen, text
+
+GERMAN = [
+    ("users", "Benutzer"),
+    ("user", "Benutzer"),
+    ("change", "ändern"),
+    ("Select %(kind)s", "%(kind)s auswählen"),
+    ("Pick this one", "Dieses nehmen"),
+    ("Keep {} for later", "{} für später behalten"),
+    ("Welcome,", "Willkommen,"),
+    ("Remove", "Entfernen"),
+    ("Remove", "Löschen"),
+]
+
+
+def german():
+    return Translator(GERMAN, locale="de", foreign=True)
+
+
+def link(label, x, y=100):
+    return node("Link", (x, y, 60, 20), label, text(label, y, x, 60))
+
+
+def page(title, *children):
+    read = screen(*children)
+    read.page_title = title
+    return read
+
+
+def signer(translator):
+    return Signer(Lens(translator, Variables({})))
+
+
+@pytest.mark.parametrize(
+    ("shown", "base"),
+    [
+        ("Benutzer:", "user:"),
+        ("Benutzer *", "users *"),
+        ("Ändern", "Change"),
+        ("Willkommen, ada.", "Welcome, ada."),
+        ("Benutzer auswählen", "Select user"),
+        ("ada für später behalten", "Keep ada for later"),
+        ("Dieses nehmen - ada", "Pick this one - ada"),
+    ],
+)
+def test_a_text_is_known_as_a_page_dresses_it(shown, base):
+    assert base in german().to_base(shown)
+
+
+def test_a_count_is_found_in_a_longer_sentence():
+    translator = Translator([("%(n)s result", "結果 %(n)s")], locale="ja", foreign=True)
+    phrase = Phrase("1 result", translator, partial=True)
+    assert (phrase.matches("結果 1 (全 70 件)"), phrase.matches("結果 12 (全 70 件)")) == (
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(("x", "found"), [(100, 1), (385, 0)])
+def test_a_sliver_of_a_column_has_no_contrast(x, found):
+    read = screen(node("ScrollView", (0, 0, 390, 800), None, text("Year", x=x, width=60)))
+    picture = Image.new("RGB", (400, 800), "white")
+    picture.paste("#dcdcdc", (x + 2, 100, x + 4, 120))
+    assert len(list(text_contrast(View(read, picture, Setting())))) == found
+
+
+def test_a_title_may_be_any_reading_of_its_parts():
+    recorded = signer(Translator()).sign(page("ada | Select user", text("Hello")))
+    now = signer(german())
+    assert now.resembles(page("ada | Benutzer auswählen", text("Hallo")), recorded)
+    assert not now.resembles(page("alan | Benutzer auswählen", text("Hallo")), recorded)
+
+
+def test_a_list_is_not_the_form_that_has_its_title():
+    def shop(*labels):
+        return page("Shop", *(button(label, 50 * n) for n, label in enumerate(("Menu", *labels))))
+
+    recorded = signer(Translator()).sign(shop("Search", "Delete"))
+    assert signer(Translator()).resembles(shop("Search", "Delete", "Export"), recorded)
+    assert not signer(Translator()).resembles(shop("Save", "Cancel"), recorded)
+
+
+def test_a_page_with_the_same_words_may_have_other_controls():
+    def books(*labels):
+        rows = [text(f"Book {letter}", 100 + 30 * n) for n, letter in enumerate("ABCDEFGH")]
+        return page("Shop", *rows, *(button(label, 600 + 50 * n) for n, label in enumerate(labels)))
+
+    recorded = signer(Translator()).sign(books("Create", "Filter"))
+    assert signer(Translator()).resembles(books("Menu", "Select"), recorded)
+
+
+@pytest.mark.parametrize(("sentence", "found"), [("Saved ada just now", 0), ("ada", 1)])
+def test_a_link_in_a_sentence_is_no_duplicate(sentence, found):
+    read = screen(
+        node("StaticText", (0, 100, 300, 20), sentence, link("ada", 50)), link("ada", 9, 300)
+    )
+    assert len(list(duplicate_label(View(read, None, Setting())))) == found
+
+
+@pytest.mark.parametrize(("first", "title"), [("Dune", "Dune"), ("Edit", "Herbert")])
+def test_a_link_titles_its_row_unless_it_is_an_action(first, title):
+    row = node("Cell", (0, 90, 400, 40), None, link(first, 10), text("Herbert", x=90))
+    read = screen(row)
+    assert row_texts(read, labelled(read, "Herbert"))[0] == title
+
+
+def test_a_sentences_links_are_no_part_of_its_rows_name():
+    line = node(
+        "StaticText", (0, 100, 300, 20), "Milk Edit Delete", link("Edit", 99), link("Delete", 199)
+    )
+    read = screen(node("Cell", (0, 90, 400, 40), None, line))
+    assert row_texts(read, labelled(read, "Delete")) == ["Milk"]
+
+
+@pytest.mark.parametrize("width", [340, 400])
+def test_a_drag_does_not_start_on_a_list_within_the_list(width):
+    rows = [text(f"Team {n}", 600 + 30 * n) for n in range(20)]
+    inner = node("ScrollView", (200 - width / 2, 600, width, 150), None, *rows)
+    read = screen(node("ScrollView", (0, 0, 400, 800), None, inner, button("Save", 2000)))
+    start, end = drag_towards(read, labelled(read, "Save"))
+    assert (labelled(read, "Team 1").scroller.frame.holds(start), start.y - end.y > 300) == (
+        False,
+        True,
+    )
+
+
+def test_each_translation_of_an_option_is_tried():
+    def wheel(value):
+        return screen(node("PickerWheel", (0, 100, 200, 40), "Action", value=value))
+
+    def choose(*options):
+        shown = ["-"]
+
+        def turn_wheel(frame, value):
+            if value not in options:
+                raise NoSuchOption(value)
+            shown[0] = value
+
+        hands = SimpleNamespace(device=SimpleNamespace(turn_wheel=turn_wheel), send=lambda do: do())
+        eyes = SimpleNamespace(watch=lambda: [wheel(shown[0])])
+        at = SimpleNamespace(element=labelled(wheel("-"), "Action"))
+        Gestures(hands, eyes, german(), None).perform("choose", at, "Remove", "drift")
+        return shown[0]
+
+    assert choose("Löschen") == "Löschen"
+    with pytest.raises(StepStopped, match="did not turn"):
+        choose("Sichern")
