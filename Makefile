@@ -35,6 +35,7 @@ reference: .venv/has-tools
 # SIMILO names a folder that holds similo.jsonl, and SWIFT_APP a clone of an app: see docs/benchmarks.md.
 bench: .venv/has-tools
 	$(BIN)/python -m tests.benchmarks.changed_builds
+	$(BIN)/python -m tests.benchmarks.changed_builds web 120
 	$(BIN)/python -m tests.benchmarks.slow_screens
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.pool
@@ -45,6 +46,7 @@ bench: .venv/has-tools
 	$(BIN)/python -m infra.services install
 	$(BIN)/python -m tests.benchmarks.history_scale
 	$(BIN)/python -m tests.benchmarks.pages
+	$(BIN)/python -m tests.benchmarks.real_apps
 	$(if $(SIMILO),$(BIN)/python -m tests.benchmarks.relocation "$(SIMILO)")
 	$(MAKE) bench-lab
 
