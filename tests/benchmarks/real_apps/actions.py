@@ -40,7 +40,8 @@ class Case:
 
 
 def _named(name):
-    return re.compile(rf"^\W*{re.escape(name)}[\s:*]*$", re.I)
+    """A caption may end in a colon or a star, and a link in an icon font's glyph."""
+    return re.compile(rf"^\W*{re.escape(name)}[\s:*+\ue000-\uf8ff]*$", re.I)
 
 
 def _row(page, row):
