@@ -59,7 +59,12 @@ def _table(b):
     b.page("Entries")
     for name in b.chance.sample(FOODS, b.chance.choice([1, 4, 9, 20])):
         b.add("linked_row", name, owner=f"{name.lower()[::-1]}@a.test")
-    b.add("pager", b.chance.choice(["1 2 {} entries", "Page 1/{} 2"]), total=70, goes=True)
+    b.add(
+        "pager",
+        b.chance.choice(["1 2 {} entries", "Page 1/{} 2", "2 Rows: {}"]),
+        total=70,
+        goes=True,
+    )
     return b.chance.choice(_rows(b.spec))
 
 
@@ -153,6 +158,10 @@ def complaint_retitled(spec, chance):
     return spec.layout == "refusal"
 
 
+def icon_joined_the_label(spec, chance):
+    spec.widget(spec.path[-1][1])["label"] += " +"
+
+
 def linked_row_replaced(spec, chance):
     """Another row takes its place, and its checkboxes may have gained their labels too."""
     if (row := _target(spec)) is None:
@@ -165,6 +174,11 @@ def linked_row_replaced(spec, chance):
 
 GROUPS = {
     "rows": [rows_and_total_changed, other_column_edited],
-    "harmless": [checkboxes_labelled, help_before_the_field, complaint_retitled],
+    "harmless": [
+        checkboxes_labelled,
+        help_before_the_field,
+        complaint_retitled,
+        icon_joined_the_label,
+    ],
     "bug": [linked_row_replaced],
 }

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from checkfarm_core.geometry import Point
 from checkfarm_core.wire.workers import Assignment
 from checkfarm_worker.attempt import run_attempt
 from checkfarm_worker.drivers.browser.chromium import Chromium
@@ -72,6 +73,14 @@ def test_it_keeps_the_contract(device, site, term):
     site.redirects["/gone"] = "/gone"
     sample = Sample(App(f"{site.url}/settings"), App(f"{site.url}/gone"), has_keyboard=False)
     hold_to(term, device, sample)
+
+
+def test_the_read_after_a_drag_shows_it(show, device):
+    screen = show("<p style='margin: 700px 0 2000px'>Far")
+    for _ in range(5):
+        device.drag(Point(200, 500), Point(200, 420))
+        before, screen = screen, device.read()
+        assert labelled(before, "Far").frame.y - labelled(screen, "Far").frame.y == 80
 
 
 def test_a_page_reads_as_ios_elements(show):

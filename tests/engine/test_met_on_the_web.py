@@ -14,6 +14,7 @@ from checkfarm_worker.audits.rules import Setting, View
 from checkfarm_worker.engine.device import NoSuchOption
 from checkfarm_worker.engine.gestures import Gestures
 from checkfarm_worker.engine.lens import Lens
+from checkfarm_worker.engine.meaning import name_likeness
 from checkfarm_worker.engine.scrolling import drag_towards
 from checkfarm_worker.engine.signatures import Signer
 from checkfarm_worker.engine.stops import StepStopped
@@ -165,3 +166,11 @@ def test_each_translation_of_an_option_is_tried():
     assert choose("Löschen") == "Löschen"
     with pytest.raises(StepStopped, match="did not turn"):
         choose("Sichern")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [("Add", "Add +", True), ("C", "C++", False), ("Volume −", "Volume +", False)],
+)
+def test_an_icon_in_a_label_changes_no_meaning(old, new, is_same):
+    assert (name_likeness(old, new) >= 0.9) == is_same

@@ -13,7 +13,7 @@ from checkfarm_worker.engine.lens import Lens
 from checkfarm_worker.engine.risks import commits
 
 _ROW_REACH = 300
-_TOTAL = re.compile(r"(?<!\S)\d[\d,.]*(?: [^\W\d]| ?/ ?\d)")
+_TOTAL = re.compile(r"(?<!\S)\d[\d,.]*(?: [^\W\d]| ?/ ?\d)|: \d[\d,.]*$")
 
 
 class Anchors:
@@ -44,7 +44,7 @@ class Anchors:
             calm.insert(0, texts[0])  # An alarm's time, or an order's number.
         only_leads = element.type == "Link" and not commits(control.name, control.id)
         if len(twins) == 1 and not element.cell and (only_leads or control.name.isdecimal()):
-            # Beside a pager's links stand its page and a total, such as "70 groups".
+            # Beside a pager's links stand its page and a total, such as "70 groups" or "Rows: 70".
             calm, texts = ([t for t in each if _is_a_name(t)] for each in (calm, texts))
         best = len(twins) + 1
         for text in dict.fromkeys((*named, *calm, *texts)):

@@ -64,6 +64,11 @@ def _essence(name: str) -> tuple[str, ...]:
     return tuple(word for word in words if word not in _FILLER) or tuple(words)
 
 
+def _without_icons(name: str) -> str:
+    """ "Add +" is "Add". "C++" is not "C"."""
+    return " ".join(word for word in name.split() if any(map(str.isalnum, word)))
+
+
 def name_likeness(a: str, b: str) -> float:
     """1 when equal, 0.9 when they mean the same, less when unsure, and -1 when they differ."""
     a, b = (fold(text).strip(" .!:*>→") for text in (a, b))
@@ -71,6 +76,8 @@ def name_likeness(a: str, b: str) -> float:
         return 0
     if a == b:
         return 1
+    if a == _without_icons(b) or b == _without_icons(a):
+        return 0.9
     ours, theirs = _essence(a), _essence(b)
     nouns = [_NOUNS.intersection(name.split()) for name in (a, b)]
     if all(nouns) and nouns[0] != nouns[1]:

@@ -370,6 +370,11 @@ globalThis.checkfarm ??= (() => {
       return [zoom, isSame];
     },
 
+    // The compositor scrolls first, and the page hears of it a frame or two later.
+    async drawn() {
+      for (let n = 0; n < 2; n++) await within(ANIMATION_MS, new Promise(requestAnimationFrame));
+    },
+
     focus() {
       const [el, at] = focused();
       measure();

@@ -182,6 +182,8 @@ class Tab:
         ]
         lift = ("touchEnd", None, 0.1 if coasts else 1)
         await self._touch(zoom, ("touchStart", start, 0), *moves, lift)
+        with suppress(Error):
+            await self._call("drawn")
 
     async def focus(self) -> Rect | None:
         if self.prompt:
