@@ -14,7 +14,8 @@ globalThis.checkfarm ??= (() => {
   const NOT_TYPED = /^(button|submit|reset|image|checkbox|radio|range|file|color)$/;
   const PICKED = /^(date|time|month|week|datetime-local)$/;
   const GENERATED_ID = /[:«]|\d{3}|(?:\d[a-z]+){2}|^select2-/i;
-  const MOVES = /transform|translate|scale|opacity|left|right|top|bottom|width|height|margin/i;
+  // Not "borderLeftColor", which a field's focus ring fades.
+  const MOVES = /(transform|translate|scale|opacity|left|right|top|bottom|width|height|margin)(?!.*(color|radius))/i;
   const LOAD_MS = 4000, ANIMATION_MS = 1000, MOST_ELEMENTS = 20000;
 
   let touchable = null, floating, whole, seen;
