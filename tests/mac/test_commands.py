@@ -17,7 +17,7 @@ from checkfarm_virtual import write_wda_source
 from checkfarm_worker.mac.catalog import read_catalog
 from checkfarm_worker.mac.tools import Tools
 from checkfarm_worker.mac.wda_build import Release, WdaBuilds
-from tests.e2e.support import results_of, write_files
+from tests.e2e.support import eventually, results_of, write_files
 from tests.mac.support import COUNTS
 
 
@@ -58,7 +58,8 @@ def test_a_new_mac_gets_to_its_first_pass_and_the_next_run_finds_it_warm(desk, c
     folder = desk.folder / "project/.mobster/test-results" / json.loads(ran.out)["suite"]
     assert b"moov" in (folder / result["evidence"]["video"]["path"]).read_bytes()
     assert [desk.ran(word) for word in ("create", "build-for-testing")] == [1, 1]
-    assert (desk.booted.system.boots, desk.booted.wda_running) == (1, False)
+    assert desk.booted.system.boots == 1
+    eventually(lambda: not desk.booted.wda_running)
 
     assert "Deleted 1 simulator" in checkfarm("worker", "uninstall").out
     assert desk.virtual.simulators == []

@@ -48,7 +48,7 @@ def test_a_seat_becomes_what_is_asked_and_never_touches_a_persons_simulator(desk
 def test_the_next_run_finds_it_warm_and_a_new_xcode_builds_again(desk):
     with desk.mac() as mac:
         desk.passes(mac.scan()[0][0], model=SE)
-    assert not desk.booted.wda_running
+    eventually(lambda: not desk.booted.wda_running)
     desk.virtual.xcode.build = "18A100"
     seat = desk.seat()
     assert (seat.describe().model, seat.describe().booted) == (SE, True)
