@@ -150,4 +150,7 @@ def main() -> NoReturn:
         del os.environ[name]
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    # Taking every module apart on the way out took a fifth of a short command.
+    gc.freeze()
+    sys.exit(code)
