@@ -77,11 +77,13 @@ def test_a_count_is_found_in_a_longer_sentence():
     )
 
 
-@pytest.mark.parametrize(("x", "found"), [(100, 1), (385, 0)])
-def test_a_sliver_of_a_column_has_no_contrast(x, found):
+@pytest.mark.parametrize(
+    ("x", "colour", "found"), [(100, "#dcdcdc", 1), (385, "#dcdcdc", 0), (100, "#999999", 0)]
+)
+def test_contrast_spares_a_sliver_of_a_column_and_a_thin_stroke(x, colour, found):
     read = screen(node("ScrollView", (0, 0, 390, 800), None, text("Year", x=x, width=60)))
     picture = Image.new("RGB", (400, 800), "white")
-    picture.paste("#dcdcdc", (x + 2, 100, x + 4, 120))
+    picture.paste(colour, (x + 2, 100, x + 4, 120))
     assert len(list(text_contrast(View(read, picture, Setting())))) == found
 
 

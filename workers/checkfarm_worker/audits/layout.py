@@ -11,6 +11,8 @@ from checkfarm_worker.audits.rules import Hit, View, rule
 
 # WCAG's floor, for large text. iOS's own secondary text and blue buttons are between it and 4.5.
 LEAST_CONTRAST = 3.0
+# No pixel of a thin stroke has the text's whole colour: 3.2 to 1 has read as 2.8.
+_THIN_STROKES = 0.9
 _SLACK = 2
 _HOLDERS = ("Cell", "Button", "Link")
 _DOTS = re.compile(r"(?:\.\.\.|…)$")
@@ -123,6 +125,6 @@ def text_contrast(view: View) -> Iterator[Hit]:
         ):
             continue
         ink = view.ink(element) if any(map(str.isalnum, element.label)) else None
-        if ink and ink.contrast < LEAST_CONTRAST:
+        if ink and ink.contrast < LEAST_CONTRAST * _THIN_STROKES:
             colours = " on ".join("#" + bytes(each).hex() for each in (ink.colour, ink.paper))
             yield Hit(element, f"Its contrast is {ink.contrast:.1f} to 1: {colours}.")
