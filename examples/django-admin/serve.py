@@ -1,4 +1,4 @@
-"""Django's admin as it comes, with a few users in a throwaway database.
+"""Django's admin as it comes, with a few users and a group in a throwaway database.
 
 pip install django && ADMIN_PASSWORD=… python serve.py
 """
@@ -62,9 +62,11 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         set_up(f"{folder}/db.sqlite3")
 
-        from django.contrib.auth.models import User
+        from django.contrib.auth.models import Group, User
 
         User.objects.create_superuser("admin", password=password)
         for name in PEOPLE:
             User.objects.create_user(name, f"{name}@example.test")
+        # The admin counts a search's results only when it leaves some row out.
+        Group.objects.create(name="Editors")
         call_command("runserver", os.environ.get("PORT", "8000"), use_reloader=False)
