@@ -159,7 +159,7 @@ def complaint_retitled(spec, chance):
 
 
 def icon_joined_the_label(spec, chance):
-    spec.widget(spec.path[-1][1])["label"] += " +"
+    spec.widget(spec.path[-1][1])["label"] += " ›"
 
 
 def linked_row_replaced(spec, chance):
@@ -172,6 +172,12 @@ def linked_row_replaced(spec, chance):
     return True
 
 
+def field_replaced(spec, chance):
+    """Its caption stays, as a heading over another field."""
+    spec.pages[0]["widgets"][0].update(key="stranger", id="reason", help=["Reason"])
+    return spec.layout == "lone_field"
+
+
 GROUPS = {
     "rows": [rows_and_total_changed, other_column_edited],
     "harmless": [
@@ -180,5 +186,5 @@ GROUPS = {
         complaint_retitled,
         icon_joined_the_label,
     ],
-    "bug": [linked_row_replaced],
+    "bug": [linked_row_replaced, field_replaced],
 }

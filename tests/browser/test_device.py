@@ -13,7 +13,7 @@ from checkfarm_worker.drivers.browser.device import BrowserDevice
 from checkfarm_worker.drivers.browser.hosts import Hosts
 from checkfarm_worker.drivers.browser.installed import find_chromium
 from checkfarm_worker.drivers.contract import TERMS, Sample, hold_to
-from checkfarm_worker.engine.device import ActionRefused, App
+from checkfarm_worker.engine.device import ActionRefused, App, NoSuchOption
 from checkfarm_worker.engine.timing import Timing
 from infra.browser import require_browser
 from tests.browser.site import serving
@@ -110,13 +110,54 @@ def test_a_page_reads_as_ios_elements(show):
     assert (screen.page_title, screen.cut_off, telling[5].enabled) == ("Shop", False, False)
 
 
-def test_a_touch_is_refused_when_the_page_has_moved_under_it(show, device, site):
-    screen = show("""<a href=/meant style="display: block">Meant</a><script>
-        onmessage = () => document.body.insertAdjacentHTML("afterbegin", "<a href=/ad>Offer</a>")
-        </script>""")
-    device._act(lambda tab: tab.page.evaluate("onmessage()"))
+MEANT = """<a href=/meant style="display: block">Meant</a>"""
+PUSHED_DOWN = """document.body.insertAdjacentHTML("afterbegin", "<a href=/ad>A long offer</a>")"""
+
+
+@pytest.mark.parametrize(
+    ("page", "change"),
+    [
+        (MEANT, PUSHED_DOWN),
+        ("<div onclick=''>Meant</div>", PUSHED_DOWN),
+        (MEANT, "document.links[0].textContent = 'Delete all'"),
+        (
+            "<li><b>Milk</b> <button>Meant</button>",
+            "document.querySelector('b').innerText = 'Mink'",
+        ),
+    ],
+)
+def test_a_touch_is_refused_when_the_page_has_changed_under_it(show, device, page, change):
+    screen = show(page)
+    device._act(lambda tab: tab.page.evaluate(change))
     with pytest.raises(ActionRefused):
-        device.tap(labelled(screen, "Meant").children[0].frame.centre)
+        device.tap(labelled(screen, "Meant", "StaticText").frame.centre)
+
+
+def test_what_is_shown_is_what_the_eye_sees(show):
+    screen = show("""<style>div {position: relative} i {position: absolute; inset: 0}
+        .more::after {content: " Declined"} .icon::before {content: "\\f040  x"}
+        .tip::after {content: "Tip"; opacity: 0}</style>
+        <div>Covered<i style="background: white"></i></div>
+        <div>Dimmed<i style="background: #0008"></i></div>
+        <div>Faded<i style="background: white; opacity: 0.5"></i></div>
+        <div>Half of it<i style="background: white; left: 30px"></i></div>
+        <div><i style="background: white"></i>
+          <p style="position: relative; pointer-events: none">Toast</div>
+        <p style="clip-path: inset(100%)">Clipped<p class=more>Card<p class="icon tip">Plain
+        <div id=host></div>
+        <script>host.attachShadow({mode: "closed"}).innerHTML = "<p>Closed"</script>""")
+    shown = ["Dimmed", "Faded", "Half of it", "Toast", "Card Declined", "Plain", "Closed"]
+    assert [e.label for e in screen.content] == shown
+
+
+def test_it_does_nothing_that_a_finger_cannot(show, device):
+    screen = show("""<input type=date readonly value=2030-01-02 aria-label=Due>
+        <select aria-label=Size><option>S<optgroup disabled><option>M</optgroup></select>""")
+    device.tap(labelled(screen, "Due").frame.centre)
+    device.type_text("2031-03-04")
+    with pytest.raises(NoSuchOption):
+        device.turn_wheel(labelled(screen, "Size").frame, "M")
+    assert [e.value for e in device.read().content] == ["2030-01-02", "S"]
 
 
 def test_a_form_is_filled_on_a_page_that_was_made_for_a_desktop(run, site):

@@ -7,10 +7,12 @@ from PIL import Image
 
 from checkfarm_core.checks.phrases import Phrase
 from checkfarm_core.locales.translator import Translator
+from checkfarm_core.recordings import Control
 from checkfarm_core.screens.rows import row_texts
 from checkfarm_worker.audits.labels import duplicate_label
 from checkfarm_worker.audits.layout import text_contrast
 from checkfarm_worker.audits.rules import Setting, View
+from checkfarm_worker.engine.controls import Controls
 from checkfarm_worker.engine.device import NoSuchOption
 from checkfarm_worker.engine.gestures import Gestures
 from checkfarm_worker.engine.lens import Lens
@@ -31,6 +33,12 @@ GERMAN = [
     ("Welcome,", "Willkommen,"),
     ("Remove", "Entfernen"),
     ("Remove", "Löschen"),
+    ("Order", "Bestellung"),
+    ("Failed", "Fehlgeschlagen"),
+    ("Flawless", "Nie fehlgeschlagen"),
+    ("State:", "Zustand:"),
+    ("Milk", "Milch"),
+    ("Offer - today only", "Angebot - nur heute"),
 ]
 
 
@@ -62,6 +70,8 @@ def signer(translator):
         ("Benutzer auswählen", "Select user"),
         ("ada für später behalten", "Keep ada for later"),
         ("Dieses nehmen - ada", "Pick this one - ada"),
+        ("Milch, Angebot - nur heute", "Milk, Offer - today only"),
+        ("Zustand: 5, Milch", "State: 5, Milk"),
     ],
 )
 def test_a_text_is_known_as_a_page_dresses_it(shown, base):
@@ -71,10 +81,26 @@ def test_a_text_is_known_as_a_page_dresses_it(shown, base):
 def test_a_count_is_found_in_a_longer_sentence():
     translator = Translator([("%(n)s result", "結果 %(n)s")], locale="ja", foreign=True)
     phrase = Phrase("1 result", translator, partial=True)
-    assert (phrase.matches("結果 1 (全 70 件)"), phrase.matches("結果 12 (全 70 件)")) == (
-        True,
-        False,
-    )
+    assert phrase.matches("結果 1 (全 70 件)")
+    assert not any(map(phrase.matches, ("結果 12 (全 70 件)", "結果 1,234", "結果 1.5")))
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_wanted", "is_forbidden"),
+    [
+        ("Bestellung · Fehlgeschlagen (Code 5)", True, True),
+        ("Bestellung, Fehlgeschlagen (Code 5)", True, True),
+        ("Zustand: Fehlgeschlagen (Code 5)", True, True),
+        ("Bestellung · Failed", False, True),
+        ("Zustand: Failed", False, True),
+        ("Failed für später behalten", False, True),
+        ("Fehlgeschlagen · Failed", True, True),
+        ("Bestellung · Nie fehlgeschlagen", False, False),
+    ],
+)
+def test_a_text_that_the_tables_know_only_in_part(shown, is_wanted, is_forbidden):
+    found = [Phrase("Failed", german(), partial=True, forbidden=flag) for flag in (False, True)]
+    assert [phrase.matches(shown) for phrase in found] == [is_wanted, is_forbidden]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +158,81 @@ def test_a_sentences_links_are_no_part_of_its_rows_name():
         "StaticText", (0, 100, 300, 20), "Milk Edit Delete", link("Edit", 99), link("Delete", 199)
     )
     read = screen(node("Cell", (0, 90, 400, 40), None, line))
-    assert row_texts(read, labelled(read, "Delete")) == ["Milk"]
+    assert row_texts(read, labelled(read, "Delete"))[0] == "Milk"
+
+
+def sentence(y, title, rest):
+    return [node("StaticText", (0, y, 300, 20), f"{title} {rest}", link(title, 0, y))]
+
+
+def status_first(y, title, rest):
+    return [text(rest, y, 0, 60), link(title, 100, y)]
+
+
+def title_first(y, title, rest):
+    return [link(title, 0, y), text(rest, y, 100)]
+
+
+def author_first(y, title, rest):
+    return [link(rest, 0, y), text(title, y, 100, height=28)]
+
+
+def only_links(y, title, rest):
+    return [link(rest, 0, y), link(title, 100, y)]
+
+
+SHAPES = (sentence, status_first, title_first, author_first, only_links)
+
+
+def listed(shape, kind, *rows, control="Delete"):
+    def row(y, texts):
+        return node(kind, (0, y, 400, 40), None, *shape(y, *texts), button(control, y, 320, 70))
+
+    rows = [row(100 + 50 * n, texts) for n, texts in enumerate(rows)]
+    return screen(node("ScrollView", (0, 0, 400, 800), None, *rows))
+
+
+def found_at(read, control):
+    element = Controls(Lens(Translator(), Variables({}))).locate(read, control).element
+    return element and (element.frame.y - 100) / 50
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("kind", ["Cell", "Other"])
+@pytest.mark.parametrize("others", [[], [("Emma", "by Austen")]])
+@pytest.mark.parametrize("title", ["Dune", "Open house"])
+def test_a_row_with_links_is_never_taken_for_another(shape, kind, others, title):
+    own, kin = (title, "by Herbert"), ("Messiah", "by Herbert")
+    read = listed(shape, kind, own, *others)
+    describe = Controls(Lens(Translator(), Variables({}))).describe
+    control = describe(read, labelled(read, "Delete"))
+    assert found_at(listed(shape, kind, kin, *others), control) is None
+    assert found_at(listed(shape, kind, kin, *others, own), control) == len(others) + 1
+    assert found_at(listed(shape, kind, own), control) == 0
+
+
+@pytest.mark.parametrize(
+    ("shape", "anchor"),
+    [(sentence, "Dune by Herbert"), (title_first, "by Herbert"), (author_first, "Dune")],
+)
+def test_a_recording_whose_anchor_is_a_rows_first_text_finds_it(shape, anchor):
+    control = Control(
+        type="Button",
+        name="Delete",
+        frame=(0, 0, 1, 1),
+        anchor=(anchor,),
+        titled=True,
+        in_cell=True,
+    )
+    read = listed(shape, "Cell", ("Emma", "by Austen"), ("Dune", "by Herbert"))
+    assert found_at(read, control) == 1
+
+
+def test_the_link_of_a_lone_row_may_be_its_action():
+    read = listed(title_first, "Cell", ("Pin", "Milk"))
+    describe = Controls(Lens(Translator(), Variables({}))).describe
+    control = describe(read, labelled(read, "Pin"), hints=['Tap "Pin"'])
+    assert found_at(listed(title_first, "Cell", ("Pin", "Eggs")), control) is None
 
 
 @pytest.mark.parametrize("width", [340, 400])
@@ -172,7 +272,14 @@ def test_each_translation_of_an_option_is_tried():
 
 @pytest.mark.parametrize(
     ("old", "new", "is_same"),
-    [("Add", "Add +", True), ("C", "C++", False), ("Volume −", "Volume +", False)],
+    [
+        ("Add", "Add +", True),
+        ("Next", "Next ›", True),
+        ("C", "C++", False),
+        ("Volume −", "Volume +", False),
+        ("Volume", "Volume +", False),
+        ("Rate", "Rate 👎", False),
+    ],
 )
 def test_an_icon_in_a_label_changes_no_meaning(old, new, is_same):
     assert (name_likeness(old, new) >= 0.9) == is_same

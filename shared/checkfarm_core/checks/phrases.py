@@ -6,10 +6,17 @@ from checkfarm_core.checks.patterns import pattern_of, search, whole_pattern_of
 from checkfarm_core.locales.translator import Translator
 from checkfarm_core.text import fold, normalise
 
+_BLANK = "\ufffc"
 
-def _has_count(shown: str, piece: str) -> bool:
-    pattern = rf"(?<!\d){re.escape(fold(piece))}(?!\d)"
-    return any(map(str.isdecimal, piece)) and re.search(pattern, shown.casefold()) is not None
+
+def _has_piece(shown: str, readings: tuple[str, ...], piece: str) -> bool:
+    """An app builds texts from pieces. One that a reading translates belongs to another text."""
+    piece, shown = fold(piece), shown.casefold()
+    # A format's argument may have swallowed what the app put after it: "Results 1 (of 70)".
+    counted = rf"(?<!\d)(?<!\d[.,]){re.escape(piece)}(?![.,]?\d)"
+    if any(map(str.isdecimal, piece)) and re.search(counted, shown):
+        return True
+    return bool(piece) and all(piece in text.casefold() for text in (shown, *readings))
 
 
 class Phrase:
@@ -54,15 +61,22 @@ class Phrase:
 
     def matches(self, shown: str) -> bool:
         readings = self._translator.to_base(shown)
-        if any(map(self._accepts, readings)):
+        if any(map(self._accepts, readings)) and not self._is_left_untranslated(shown, readings):
             self._translator.note(self._text, shown)
             return True
-        # A format's argument may have swallowed what the app put after it: "Results 1 (of 70)".
-        if self._partial and any(_has_count(shown, piece) for piece in self._whole):
+        if self._partial and any(_has_piece(shown, readings, piece) for piece in self._whole):
             return True
         if readings:
             return self._translator.is_own(shown) and self._accepts(shown)
-        # The app built this text from pieces, so only a piece can be looked for.
-        if self._partial and any(fold(piece) in shown.casefold() for piece in self._whole if piece):
-            return True
         return self._as_written and self._accepts(shown)
+
+    def _is_left_untranslated(self, shown: str, readings: tuple[str, ...]) -> bool:
+        """ "Bestellung · Failed" reads "Order · Failed", and no table made that "Failed"."""
+        if self._as_written or not (self._partial and self._whole):
+            return False
+        written = re.search(re.escape(self._wanted), shown, re.I)
+        if not written or any(fold(piece) in shown.casefold() for piece in self._whole):
+            return False
+        others = self._translator.to_base(shown.replace(written[0], _BLANK))
+        is_carried_over = any(other.replace(_BLANK, written[0]) in readings for other in others)
+        return is_carried_over and not any(map(self._accepts, others))

@@ -19,7 +19,7 @@ _ARGUMENT = re.compile(
     r"%(?:(\d+)\$)?[-+#0]*\d*(?:\.\d+)?(?:hh?|ll?|[qzt])?([@dDuUxXfegcsSi])"
     r"|\{\{ ?(\w+) ?\}\}|%?\{(\w*)\}|%\((\w+)\)[sdr]"
 )
-_JOINTS = (" | ", " › ", " · ", " - ", ", ")
+_JOINTS = (", ", " | ", " › ", " · ", " - ")
 _MOST_READINGS = 8
 _LONGEST_FORMATTED = 600
 
@@ -103,11 +103,11 @@ class _Phrasebook:
                 for chosen in islice(product(*choices), _MOST_READINGS):
                     found.append(target.fill(dict(zip(values, chosen, strict=True))))
         # VoiceOver joins the texts of a row with commas, and apps join theirs with marks.
-        if found or not (joint := next((j for j in _JOINTS if j in text), None)):
-            return found
-        parts = text.split(joint)
-        joined = joint.join(next(iter(self.look_up(part)), part) for part in parts)
-        return [joined] if joined != text else []
+        for joint in (joint for joint in _JOINTS if joint in text):
+            joined = joint.join(next(iter(self.look_up(part)), part) for part in text.split(joint))
+            if joined != text:
+                found.append(joined)
+        return found
 
 
 def _capitalised(text: str) -> str:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.names import captions, on_one_line
 from checkfarm_core.screens.roles import BARS, DIALOGS, FIELDS, SCROLLERS
+from checkfarm_core.text import has_letters
 
 # A container any taller that holds a lone control is a page, not a row.
 _TALLEST_LONE_ROW = 130
+_CLEARLY_TALLER = 4
 
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _UNITS = r"(?:s|m|h|d|w|y|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?|weeks?|months?|years?)"
@@ -28,7 +30,7 @@ _VOLATILE = re.compile(
     re.I | re.X,
 )
 _ACTION = re.compile(
-    r"(?:add|change|copy|delete|details|download|edit|more|open|remove|select|show|view)\b", re.I
+    r"add|change|copy|delete|details|download|edit|more|open|remove|select|show|view", re.I
 )
 
 
@@ -52,22 +54,92 @@ def is_numbered(text: str) -> bool:
     return re.search(r"\(\d+\)", text) is not None
 
 
+class Row:
+    """What the row of a control says. All is empty for a control in no row."""
+
+    def __init__(self, screen: Screen, control: Element, twins: Sequence[Element] = ()) -> None:
+        self._screen, self._control = screen, control
+        self._members = row_members(screen, control, twins)
+        self._texts = [e for e in self._members if e.label and _is_row_text(e, control)]
+        self._texts.sort(key=lambda e: -round(e.frame.height / 3) if e.type == "StaticText" else 0)
+        # Outside a list, a link after a lone control is another action: "Save", "Cancel".
+        self._links = [
+            e
+            for e in self._members
+            if _may_be_a_name(e)
+            and (e.cell or len(twins) > 1 or e.order < control.order or e.parent in self._texts)
+        ]
+        self.links = [link.label for link in self._links]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """With its title first."""
+        sentences = [text.label for text in self._texts]
+        found = [self._linked_title(), *self.words, *sentences, *self.links]
+        return list(dict.fromkeys(filter(None, found)))
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Its texts without their links, the largest first."""
+        control, members = self._control, self._members
+        found = list(map(own_words, self._texts))
+        if control.cell and control.cell.label:
+            found += [control.cell.label, *control.cell.label.split(", ")]
+        # A row may be one button, or hold its title in a field.
+        found = found or [e.content for e in members if e.type in FIELDS and e is not control]
+        found = found or [
+            e.label for e in members if e.is_control and e.label != control.label and control.cell
+        ]
+        return list(filter(None, found))
+
+    @property
+    def titles(self) -> set[str]:
+        """Each text that may head it. Which one does depends on the rows around it."""
+        sentences = [text.label for text in self._texts]
+        orders = (self.texts, self.words, sentences, self.links)
+        return {title for texts in orders for title in _leading(texts)}
+
+    @property
+    def has_headline(self) -> bool:
+        """Whether one text is clearly the largest."""
+        heights = sorted(text.frame.height for text in self._texts)
+        return len(heights) > 1 and heights[-1] - heights[-2] >= _CLEARLY_TALLER
+
+    def _linked_title(self) -> str | None:
+        """A row's title is often the link that opens it. One that other rows have is an action."""
+        for link in self._links:
+            others = [
+                text
+                for text in self._texts
+                if not (text is link.parent and text.label.startswith(link.label))
+            ]
+            if self._screen.link_counts[link.label] == 1 and all(
+                link.order < text.order and text.frame.height - link.frame.height < _CLEARLY_TALLER
+                for text in others
+            ):
+                return link.label
+        return None
+
+
 def row_texts(screen: Screen, control: Element, twins: Sequence[Element] = ()) -> list[str]:
-    """The texts of the control's row, with its title first. Empty when it is in no row."""
-    members = row_members(screen, control, twins)
-    texts = [e for e in members if e.label and _is_row_text(e, control)]
-    texts.sort(key=lambda e: -round(e.frame.height / 3) if e.type == "StaticText" else 0)
-    found = list(map(own_words, texts))
-    if title := _linked_title(screen, members, texts):
-        found.insert(0, title)
-    if control.cell and control.cell.label:
-        found += [control.cell.label, *control.cell.label.split(", ")]
-    # A row may be one button, or hold its title in a field.
-    found = found or [e.content for e in members if e.type in FIELDS and e is not control]
-    found = found or [
-        e.label for e in members if e.is_control and e.label != control.label and control.cell
-    ]
-    return list(dict.fromkeys(filter(None, found)))
+    return Row(screen, control, twins).texts
+
+
+def _may_be_a_name(element: Element) -> bool:
+    """A link with words of its own, which an icon's are not."""
+    return (
+        element.type == "Link"
+        and any(child.type == "StaticText" for child in element.children)
+        and not _ACTION.fullmatch(element.label)
+    )
+
+
+def _leading(texts: list[str]) -> list[str]:
+    """The texts up to the first that is no time or badge; of a joined label, its start too."""
+    for index, text in enumerate(texts):
+        if has_letters(stable(text)):
+            return [*texts[: index + 1], text.split(", ")[0]]
+    return texts
 
 
 def own_words(text: Element) -> str:
@@ -76,24 +148,6 @@ def own_words(text: Element) -> str:
     for link in (child for child in text.children if child.type == "Link" and child.label):
         words = re.sub(rf"(?<!\w){re.escape(link.label)}(?!\w)", "", words, count=1, flags=re.I)
     return " ".join(words.split()).strip(" /|·") if words != text.label else words
-
-
-def _linked_title(screen: Screen, members: list[Element], texts: list[Element]) -> str | None:
-    """A row's title is often the link that opens it. One that every row has is an action."""
-    first_text = min((text.order for text in texts), default=len(screen.elements))
-    links = (e for e in members if e.type == "Link" and e.cell and e.order < first_text)
-    for link in links:
-        is_written = any(child.type == "StaticText" for child in link.children)
-        if is_written and screen.link_counts[link.label] == 1 and not _ACTION.match(link.label):
-            return link.label
-    return None
-
-
-def has_headline(screen: Screen, control: Element, twins: Sequence[Element] = ()) -> bool:
-    """Whether one text of the row is clearly the largest."""
-    members = row_members(screen, control, twins)
-    heights = sorted(e.frame.height for e in members if e.label and _is_row_text(e, control))
-    return len(heights) > 1 and heights[-1] - heights[-2] >= 4
 
 
 def row_members(screen: Screen, control: Element, twins: Sequence[Element] = ()) -> list[Element]:

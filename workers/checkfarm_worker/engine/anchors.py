@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from checkfarm_core.recordings import Control
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.roles import FIELDS
-from checkfarm_core.screens.rows import has_headline, is_numbered, own_words, row_texts, stable
+from checkfarm_core.screens.rows import Row, is_numbered, own_words, stable
 from checkfarm_core.text import has_letters, mentions
 from checkfarm_worker.engine.lens import Lens
 from checkfarm_worker.engine.risks import commits
@@ -34,29 +34,37 @@ class Anchors:
         is_known_alone = element.type in FIELDS or not element.is_control
         if not element.of_app or (len(twins) == 1 and not element.cell and is_known_alone):
             return control
-        shown = row_texts(screen, element, twins)
+        row, is_grave = Row(screen, element, twins), commits(control.name, control.id)
+        only_leads = (element.type == "Link" and not is_grave) or control.name.isdecimal()
+        is_navigation = len(twins) == 1 and not element.cell and only_leads
+        shown = row.words if is_navigation else row.texts
+        if element.label in row.links and (is_grave or not _titles_its_row(element, row)):
+            shown = [text for text in shown if text != element.label] or shown
         texts = [self._lens.as_spelled(text, hints) for text in shown]
         forms = dict.fromkeys(form for text in texts for form in (text, stable(text)))
         named = [text for text in forms if text and any(mentions(hint, text) for hint in hints)]
         named = [a for a in named if not any(a != b and a in b for b in named)]
         calm = [stable(text) for text in texts if has_letters(stable(text))]
-        if texts and not has_letters(stable(texts[0])) and has_headline(screen, element, twins):
+        if texts and not has_letters(stable(texts[0])) and row.has_headline:
             calm.insert(0, texts[0])  # An alarm's time, or an order's number.
-        only_leads = element.type == "Link" and not commits(control.name, control.id)
-        if len(twins) == 1 and not element.cell and (only_leads or control.name.isdecimal()):
+        if is_navigation:
             # Beside a pager's links stand its page and a total, such as "70 groups" or "Rows: 70".
             calm, texts = ([t for t in each if _is_a_name(t)] for each in (calm, texts))
         best = len(twins) + 1
         for text in dict.fromkeys((*named, *calm, *texts)):
             longer = control.model_copy(update={"anchor": (*control.anchor, text)})
             if not control.anchor:
-                longer = self._made_strict(screen, longer, shown)
+                longer = self._made_strict(screen, longer, row)
             sharing = self.in_row(screen, twins, longer)
             if element in sharing and len(sharing) < best:
                 control, best = longer, len(sharing)
             if best == 1:
                 break
-        return control
+        if is_navigation or not control.anchor or control.anchor[0] in named:
+            return control
+        more = (self._lens.base(text) for text in _rival_titles(screen, element, row, twins))
+        anchor = dict.fromkeys((*control.anchor, *filter(None, map(stable, more))))
+        return control.model_copy(update={"anchor": tuple(anchor)})
 
     def in_row(self, screen: Screen, elements: list[Element], control: Control) -> list[Element]:
         """Those of `elements`, which are each other's twins, whose row has the control's anchor."""
@@ -68,9 +76,9 @@ class Anchors:
                 saying = {text for text in saying if not is_numbered(text)}
             found = []
             for element in _near([e for text, e in borne if text in saying], elements):
-                texts = row_texts(screen, element, elements)
-                if saying.intersection(_titles(texts) if control.titled else texts) and all(
-                    any(says(text, other) or says(text, other, loosely=True) for text in texts)
+                row = Row(screen, element, elements)
+                if saying.intersection(row.titles if control.titled else row.texts) and all(
+                    any(says(text, other) or says(text, other, loosely=True) for text in row.texts)
                     for other in more
                 ):
                     found.append(element)
@@ -78,13 +86,12 @@ class Anchors:
                 return found
         return []
 
-    def _made_strict(self, screen: Screen, control: Control, shown: list[str]) -> Control:
+    def _made_strict(self, screen: Screen, control: Control, row: Row) -> Control:
         """ "Report (1)" may be "Report" with a badge, or a copy of it."""
         first, saying = control.anchor[0], self._lens.saying
-        labels = [element.label for element in screen.elements if element.label not in shown]
+        labels = [element.label for element in screen.elements if element.label not in row.texts]
         has_copy = any(map(is_numbered, saying(first, labels, loosely=True)))
-        titles = _titles(shown)
-        titled = bool(saying(first, titles) or saying(first, titles, loosely=True))
+        titled = bool(saying(first, row.titles) or saying(first, row.titles, loosely=True))
         exact = has_copy or commits(control.name, control.id)
         return control.model_copy(update={"titled": titled, "exact": exact})
 
@@ -93,12 +100,23 @@ def _is_a_name(text: str) -> bool:
     return has_letters(text) and not _TOTAL.search(text)
 
 
-def _titles(texts: list[str]) -> list[str]:
-    """The texts up to the first that is no time or badge; of a joined label, its start too."""
-    for index, text in enumerate(texts):
-        if has_letters(stable(text)):
-            return [*texts[: index + 1], text.split(", ")[0]]
-    return texts
+def _titles_its_row(link: Element, row: Row) -> bool:
+    """Only beside other rows does it show that a link is a row's name, and not its action."""
+    rows = link.cell.parent.children if link.cell and link.cell.parent else []
+    return row.texts[0] == link.label and sum(each.type == "Cell" for each in rows) > 1
+
+
+def _rival_titles(screen: Screen, control: Element, row: Row, twins: list[Element]) -> list[str]:
+    """A link may be the title and a text its status, or the text the title and the link its
+    author. Where the step names neither, the row must keep both.
+    """
+    links = [
+        link
+        for link in row.links
+        if link != control.label and screen.link_counts[link] < max(len(twins), 2)
+    ]
+    calm = [text for text in row.words if has_letters(stable(text))]
+    return [*calm[:1], *links] if links else []
 
 
 def _texts(element: Element) -> list[str]:

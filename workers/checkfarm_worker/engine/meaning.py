@@ -55,6 +55,7 @@ _FILLER = _NOUNS | {
     "enter",
     "full",
 }
+_ORNAMENTS = frozenset("›»▸▾▼⌄↗•")
 _NEGATION = re.compile(r"\b(?:not|no|don't|never|off|disable|hide|without|all|un\w+)\b")
 
 
@@ -65,8 +66,10 @@ def _essence(name: str) -> tuple[str, ...]:
 
 
 def _without_icons(name: str) -> str:
-    """ "Add +" is "Add". "C++" is not "C"."""
-    return " ".join(word for word in name.split() if any(map(str.isalnum, word)))
+    """ "Add +" is "Add", and "Next ›" is "Next". "Volume +" is not "Volume"."""
+    words = name.split()
+    ornaments = _ORNAMENTS | {"+"} if {"add", "new", "create"}.intersection(words) else _ORNAMENTS
+    return " ".join(word for word in words if word not in ornaments)
 
 
 def name_likeness(a: str, b: str) -> float:

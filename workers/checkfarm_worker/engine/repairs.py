@@ -202,6 +202,11 @@ class Repairs:
         fields = present(screen, [e for e in screen.elements if e.type == control.type])
         if len(fields) != 1 or fields[0].cell or fields[0].label or fields[0].placeholder:
             return None
+        # Another field may have taken its place, under a caption of its own.
+        if not (
+            control.id and set(words_of(control.id).split()) <= set(words_of(fields[0].id).split())
+        ):
+            return None
         above = [e for e in screen.elements[: fields[0].order] if e.type == "StaticText"]
         if not any(says(text.label, control.name) for text in above[-_CAPTION_REACH:]):
             return None

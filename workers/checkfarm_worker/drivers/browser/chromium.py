@@ -35,6 +35,13 @@ _UNWANTED = (
     # Each new profile would load the address bar's own pages, which takes longer than the app's.
     *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "InitialWebUI"),
 )
+# What a closed shadow root shows could not be read, and would never break `no_text`.
+_OPENS_SHADOW_ROOTS = """{
+  const attach = Element.prototype.attachShadow;
+  Element.prototype.attachShadow = function (how) {
+    return attach.call(this, { ...how, mode: "open" });
+  };
+}"""
 _GIVES_NAMES = "--enable-blink-features=ComputedAccessibilityInfo"
 ARGUMENTS = [
     f"--disable-features={','.join(_UNWANTED)}",
@@ -86,12 +93,14 @@ class Chromium:
 
     async def new_context(self, hosts: Hosts, **options: Any) -> BrowserContext:
         browser = await self._started()
-        return await browser.new_context(
+        context = await browser.new_context(
             **PHONE,
             **options,
             accept_downloads=False,
             proxy={"server": await self._wall_url(), "bypass": hosts.bypass_rules},
         )
+        await context.add_init_script(_OPENS_SHADOW_ROOTS)
+        return context
 
     async def _wall_url(self) -> str:
         """A proxy that hangs up. Unlike a hook in the page, it meets every kind of request."""

@@ -16,9 +16,11 @@ globalThis.checkfarm ??= (() => {
   const GENERATED_ID = /[:«]|\d{3}|(?:\d[a-z]+){2}|^select2-/i;
   // Not "borderLeftColor", which a field's focus ring fades.
   const MOVES = /(transform|translate|scale|opacity|left|right|top|bottom|width|height|margin)(?!.*(color|radius))/i;
+  const CLIPPED_AWAY = /^(inset\(([5-9]\d|100)(\.\d+)?%\)|circle\(0(px|%)?[ )])/;
+  const ROW = 'tr, li, [role="row"], [role="listitem"]';
   const LOAD_MS = 4000, ANIMATION_MS = 1000, MOST_ELEMENTS = 20000;
 
-  let touchable = null, floating, whole, seen;
+  let touchable = null, placed, floating, whole, seen;
 
   const box = (r, at) => [r.left + at.x, r.top + at.y, r.width, r.height];
   const meet = (a, b) => {
@@ -66,12 +68,39 @@ globalThis.checkfarm ??= (() => {
 
   const takes = (el, hit) => holds(el, hit) || [...(el.labels ?? [])].some((l) => holds(l, hit));
 
-  function isUncovered(el, [x, y, w, h]) {
-    return [[0.5, 0.5], [0.1, 0.1], [0.9, 0.9]].some(([across, down]) => {
-      const hit = elementAt(x + w * across, y + h * down);
+  const spots = ([x, y, w, h]) =>
+    [[0.5, 0.5], [0.1, 0.1], [0.9, 0.9]].map(([across, down]) => [x + w * across, y + h * down]);
+
+  function isUncovered(el, frame) {
+    return spots(frame).some(([x, y]) => {
+      const hit = elementAt(x, y);
       return !hit || takes(el, hit) || holds(hit, el);
     });
   }
+
+  function isOpaque(el) {
+    for (let each = el; each; each = up(each)) if (getComputedStyle(each).opacity < 1) return false;
+    return getComputedStyle(el).backgroundColor.startsWith("rgb(");
+  }
+
+  // A finger stops at anything, but the eye only at what is opaque.
+  function isPaintedOver(el, at, frame) {
+    const root = el.getRootNode();
+    return spots(frame).every(([x, y]) => {
+      const point = [x - at.x, y - at.y];
+      if (root.elementFromPoint(...point) === el) return false;
+      const stack = root.elementsFromPoint(...point), depth = stack.indexOf(el);
+      // What is behind a modal dialog is left out of the stack.
+      const above = depth < 0 ? stack.filter((each) => each.matches(":modal")) : stack.slice(0, depth);
+      return above.some((each) => !holds(each, el) && isOpaque(each));
+    });
+  }
+
+  // A page may give a control, or its row, other words without moving it.
+  const meaningOf = (el, name) =>
+    `${name} ${el.closest(ROW)?.textContent}`.replace(/\d+([:.]\d+)+/g, "");
+  const placeOf = (el) => String(box(el.getBoundingClientRect(), { x: 0, y: 0 }).map(Math.round));
+  const controlAround = (el) => el && (typeOf(el) ? el : controlAround(up(el)));
 
   function typeOf(el) {
     if (!el.matches(MAY_BE_A_CONTROL)) return null;
@@ -108,14 +137,15 @@ globalThis.checkfarm ??= (() => {
 
   // A sentence is one text, whatever its markup, with its links inside it.
   function endRun(at, out) {
-    const { text, own, frame, links } = at.run;
-    Object.assign(at.run, { text: "", own: "", frame: null, links: [] });
+    const { text, own, frame, links, isCovered, isSeen } = at.run;
+    Object.assign(at.run, { text: "", own: "", frame: null, links: [], isCovered: false, isSeen: false });
     const isProse = links.length ? /\p{L}/u.test(own) : words(own);
     const node = { type: "StaticText", box: frame, label: words(text), children: links };
+    if (isCovered && !isSeen) node.hidden = true;
     if (!(isProse && frame && add(at, out, node))) out.push(...links);
   }
 
-  function addText(node, at, style) {
+  function addText(node, el, at, style) {
     if (style.visibility !== "visible") return;
     const run = at.run;
     if (node.data.trim()) {
@@ -124,17 +154,41 @@ globalThis.checkfarm ??= (() => {
       const frame = box(range.getBoundingClientRect(), at);
       if (!meet(frame, at.reach)) return;
       run.frame = run.frame ? join(run.frame, frame) : frame;
+      if (!run.isSeen && meet(frame, at.view)) {
+        const lines = [...range.getClientRects()].map((r) => meet(box(r, at), at.view));
+        run.isSeen = lines.some((line) => line && !isPaintedOver(el, at, line));
+        run.isCovered = !run.isSeen;
+      }
     }
     const text = style.webkitTextSecurity === "none" ? node.data : node.data.replace(/\S/g, "•");
     run.text += text;
     run.own += text;
   }
 
+  // Words that a style sheet puts before or after an element. Marks and icons are left out.
+  function addGenerated(el, pseudo, at) {
+    const style = getComputedStyle(el, pseudo);
+    if (!style.content.includes('"') || style.display === "none") return;
+    const strings = style.content.replace(/url\(".*?"\)| \/ ".*"$/g, "").match(/"(\\.|[^"\\])*"/g) ?? [];
+    const text = strings.map((each) => each.slice(1, -1)).join("")
+      .replace(/\\([\da-f]+ |.)/g, (_, escaped) => (escaped.length > 1 ? " " : escaped));
+    const isDrawn = style.visibility === "visible" && style.opacity !== "0" &&
+      !style.transform.startsWith("matrix(0, 0,") && style.fontSize !== "0px";
+    if (!isDrawn || !/[\p{L}\p{N}]{2}|\p{Lo}|\p{N}/u.test(text)) return;
+    const run = at.run, frame = box(el.getBoundingClientRect(), at);
+    if (!meet(frame, at.reach)) return;
+    run.frame = run.frame ? join(run.frame, frame) : frame;
+    run.text += text;
+    run.own += text;
+  }
+
   function walkChildren(el, at, out, style) {
+    addGenerated(el, "::before", at);
     for (const child of childrenOf(el)) {
-      if (child.nodeType === Node.TEXT_NODE) addText(child, at, style);
+      if (child.nodeType === Node.TEXT_NODE) addText(child, el, at, style);
       else if (child.nodeType === Node.ELEMENT_NODE) walk(child, at, out);
     }
+    addGenerated(el, "::after", at);
   }
 
   function inside(el, at, style, more = {}) {
@@ -176,7 +230,8 @@ globalThis.checkfarm ??= (() => {
       for (const child of node.children ?? []) child.box = meet(child.box, node.box) ?? child.box;
     const showing = meet(node.box, at.view);
     if (showing && !isUncovered(el, showing)) node.hidden = true;
-    else if (showing) touchable.push([el, showing]);
+    else if (showing) touchable.push([el, showing, meaningOf(el, node.label)]);
+    if (meet(frame, at.view)) placed.set(el, placeOf(el));
     return node;
   }
 
@@ -249,7 +304,8 @@ globalThis.checkfarm ??= (() => {
     if (++seen > MOST_ELEMENTS) return void (whole = false);
     const style = getComputedStyle(el), tag = el.localName;
     if (style.display === "none" || (at.inControl && el.ariaHidden === "true")) return;
-    if (style.opacity === "0" && tag !== "input" && tag !== "select") return;
+    const isUnseen = style.opacity === "0" || CLIPPED_AWAY.test(style.clipPath);
+    if (isUnseen && tag !== "input" && tag !== "select") return;
     if (tag === "br") return endRun(at, out);
     const type = typeOf(el);
     const isPicture = /^(img|svg|canvas|video)$/.test(tag) || el.role === "img";
@@ -350,7 +406,7 @@ globalThis.checkfarm ??= (() => {
   return {
     async read() {
       await settled();
-      [touchable, floating, whole, seen] = [[], [], true, 0];
+      [touchable, placed, floating, whole, seen] = [[], new Map(), [], true, 0];
       measure();
       const root = document.documentElement, view = screen;
       const children = root ? inside(root, pageAt(document, 0, 0, view), getComputedStyle(root)) : [];
@@ -366,9 +422,12 @@ globalThis.checkfarm ??= (() => {
     // The page's zoom, and whether the point still is on what the last read found there.
     aim(x, y) {
       const [px, py] = pointed(x, y), hit = elementAt(px, py);
-      const meant = touchable?.filter(([, [l, t, w, h]]) => l <= px && px < l + w && t <= py && py < t + h);
-      const isSame = !!meant && (!meant.length || meant.some(([el]) => takes(el, hit)));
-      return [zoom, isSame];
+      if (!touchable) return [zoom, false];
+      const meant = touchable.filter(([, [l, t, w, h]]) => l <= px && px < l + w && t <= py && py < t + h);
+      if (meant.length)
+        return [zoom, meant.some(([el, , was]) => takes(el, hit) && was === meaningOf(el, nameOf(el)))];
+      const el = controlAround(hit);
+      return [zoom, !el?.checkVisibility({ checkOpacity: true }) || placed.get(el) === placeOf(el)];
     },
 
     // The compositor scrolls first, and the page hears of it a frame or two later.
@@ -386,6 +445,7 @@ globalThis.checkfarm ??= (() => {
     beginTyping(text) {
       const [el] = focused();
       if (el?.localName === "input" && PICKED.test(el.type)) {
+        if (el.readOnly) return false;
         el.value = text;
         changed(el);
         return false;
@@ -406,13 +466,12 @@ globalThis.checkfarm ??= (() => {
         .replace(/\s+/g, " ").trim().toLowerCase();
       const select = elementAt(...pointed(x, y))?.closest("select");
       const option = [...(select?.options ?? [])].find(
-        (each) => !each.disabled && plain(each.label) === plain(wanted));
-      if (option) {
-        select.focus({ preventScroll: true });
-        option.selected = true;
-        changed(select);
-      }
-      return !!option;
+        (each) => !each.matches(":disabled, [hidden]") && plain(each.label) === plain(wanted));
+      if (!option || select.matches(":disabled")) return false;
+      select.focus({ preventScroll: true });
+      option.selected = true;
+      changed(select);
+      return true;
     },
   };
 })();
