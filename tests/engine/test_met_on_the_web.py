@@ -17,6 +17,7 @@ from checkfarm_worker.engine.device import NoSuchOption
 from checkfarm_worker.engine.gestures import Gestures
 from checkfarm_worker.engine.lens import Lens
 from checkfarm_worker.engine.meaning import name_likeness
+from checkfarm_worker.engine.repairs import Repairs
 from checkfarm_worker.engine.scrolling import drag_towards
 from checkfarm_worker.engine.signatures import Signer
 from checkfarm_worker.engine.stops import StepStopped
@@ -226,6 +227,22 @@ def test_a_recording_whose_anchor_is_a_rows_first_text_finds_it(shape, anchor):
     )
     read = listed(shape, "Cell", ("Emma", "by Austen"), ("Dune", "by Herbert"))
     assert found_at(read, control) == 1
+
+
+def test_a_link_in_a_menu_may_become_a_button():
+    def menu(last):
+        line = node("Other", (0, 90, 400, 40), None, link("List", 0), link("Create", 100), last)
+        return screen(node("ScrollView", (0, 0, 400, 800), None, line))
+
+    lens, old, new = (
+        Lens(Translator(), Variables({})),
+        menu(link("More", 200)),
+        menu(button("More", 100, 200)),
+    )
+    kit = SimpleNamespace(lens=lens, controls=Controls(lens))
+    control = kit.controls.describe(old, labelled(old, "More"))
+    repairs = Repairs(kit, new, SimpleNamespace(screen=Signer(lens).sign(old)))
+    assert labelled(new, "More") in repairs.candidates(control)
 
 
 def test_the_link_of_a_lone_row_may_be_its_action():

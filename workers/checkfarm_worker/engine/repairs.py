@@ -9,7 +9,7 @@ from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.names import CAPTIONED, name_of
 from checkfarm_core.screens.reach import present
 from checkfarm_core.screens.roles import FIELDS
-from checkfarm_core.screens.rows import gist, row_texts
+from checkfarm_core.screens.rows import Row, gist, row_texts
 from checkfarm_core.text import fold
 from checkfarm_worker.engine.job import Kit
 from checkfarm_worker.engine.ranking import Features, choose, choose_among_twins
@@ -244,5 +244,7 @@ class Repairs:
 
 
 def _is_in_a_row(screen: Screen, element: Element) -> bool:
-    texts = row_texts(screen, element)
+    """Outside a list, a line of links and buttons is a menu."""
+    row = Row(screen, element)
+    texts = row.texts if element.cell else row.words
     return bool(texts) and texts[0] != name_of(screen, element) and element.type == "Button"
