@@ -46,6 +46,11 @@ class Control(Mark):
     frame: Rect
     anchor: tuple[str, ...] = Field(default=(), description="The stable text of its row")
     titled: bool = Field(default=False, description="The anchor starts with its row's title")
+    linked: bool = Field(
+        default=False,
+        description="The anchor starts with a link of its row",
+        exclude_if=lambda linked: not linked,  # Stored digests of whole forms stay valid.
+    )
     exact: bool = Field(default=False, description='"Report (1)" is another row than "Report"')
     by_start: bool = Field(default=False, description="Its name is its label up to the first comma")
     by_row: bool = Field(default=False, description="The place that was asked for counts rows")

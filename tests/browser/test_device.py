@@ -119,6 +119,10 @@ PUSHED_DOWN = """document.body.insertAdjacentHTML("afterbegin", "<a href=/ad>A l
     [
         (MEANT, PUSHED_DOWN),
         ("<div onclick=''>Meant</div>", PUSHED_DOWN),
+        (
+            "<div><b>07:30</b> <button>Meant</button></div>",
+            "document.querySelector('b').innerText = '08:45'",
+        ),
         (MEANT, "document.links[0].textContent = 'Delete all'"),
         (
             "<li><b>Milk</b> <button>Meant</button>",
@@ -136,7 +140,12 @@ def test_a_touch_is_refused_when_the_page_has_changed_under_it(show, device, pag
 def test_what_is_shown_is_what_the_eye_sees(show):
     screen = show("""<style>div {position: relative} i {position: absolute; inset: 0}
         .more::after {content: " Declined"} .icon::before {content: "\\f040  x"}
-        .tip::after {content: "Tip"; opacity: 0}</style>
+        .tip::after {content: "Tip"; opacity: 0} .named::before {content: "Name"; float: left}
+        .named::after {content: "Folded"; display: block; height: 0; overflow: hidden}
+        .away::before {content: "Away"; position: absolute; left: -9999px}
+        .away::after {content: "check"; font-family: "Material Icons"}</style>
+        <p class=named>Milk<p class=away>Paid</p>
+        <div>Marked<i style="background: yellow; mix-blend-mode: multiply"></i></div>
         <div>Covered<i style="background: white"></i></div>
         <div>Dimmed<i style="background: #0008"></i></div>
         <div>Faded<i style="background: white; opacity: 0.5"></i></div>
@@ -147,7 +156,29 @@ def test_what_is_shown_is_what_the_eye_sees(show):
         <div id=host></div>
         <script>host.attachShadow({mode: "closed"}).innerHTML = "<p>Closed"</script>""")
     shown = ["Dimmed", "Faded", "Half of it", "Toast", "Card Declined", "Plain", "Closed"]
-    assert [e.label for e in screen.content] == shown
+    assert [e.label for e in screen.content] == ["Name", "Milk", "Paid", "Marked", *shown]
+
+
+def test_a_toast_is_shown_in_front_of_a_modal_dialog(show):
+    screen = show("""<p style="margin: 400px 150px">Behind</p>
+        <dialog id=form style="width: 300px; height: 300px">Pay</dialog>
+        <div popover=manual id=toast>Failed</div>
+        <script>form.showModal(); toast.showPopover()</script>""")
+    assert [e.label for e in screen.content] == ["Pay", "Failed"]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        """<li>Film <b id=size>1000</b> KB <button onclick="location = '/done'">Go</button>
+        <script>setInterval(() => size.innerText++, 5)</script>""",
+        """<span id=host onclick="location = '/done'">Go</span><script>
+        host.attachShadow({mode: "open"}).innerHTML = "<button><slot></slot></button>"</script>""",
+    ],
+)
+def test_a_counter_or_a_slot_does_not_keep_a_touch_away(run, page):
+    result = run(page, 'Tap "Go"')
+    assert ended(result) == PASSED, result.outcome.reason
 
 
 def test_it_does_nothing_that_a_finger_cannot(show, device):

@@ -97,11 +97,19 @@ def test_a_count_is_found_in_a_longer_sentence():
         ("Failed für später behalten", False, True),
         ("Fehlgeschlagen · Failed", True, True),
         ("Bestellung · Nie fehlgeschlagen", False, False),
+        ("Bestellung · Nie fehlgeschlagen (Code 5)", False, True),
     ],
 )
 def test_a_text_that_the_tables_know_only_in_part(shown, is_wanted, is_forbidden):
     found = [Phrase("Failed", german(), partial=True, forbidden=flag) for flag in (False, True)]
     assert [phrase.matches(shown) for phrase in found] == [is_wanted, is_forbidden]
+
+
+@pytest.mark.parametrize("wanted", ["failed", "/Fail/", "Fail"])
+def test_no_spelling_is_satisfied_by_an_untranslated_part(wanted):
+    phrase = Phrase(wanted, german(), partial=True)
+    assert not phrase.matches("Bestellung · Failed")
+    assert phrase.matches("Bestellung · Fehlgeschlagen")
 
 
 @pytest.mark.parametrize(
@@ -200,7 +208,7 @@ def found_at(read, control):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("kind", ["Cell", "Other"])
-@pytest.mark.parametrize("others", [[], [("Emma", "by Austen")]])
+@pytest.mark.parametrize("others", [[], [("Emma", "by Austen")], [("Dune", "by Lynch")]])
 @pytest.mark.parametrize("title", ["Dune", "Open house"])
 def test_a_row_with_links_is_never_taken_for_another(shape, kind, others, title):
     own, kin = (title, "by Herbert"), ("Messiah", "by Herbert")
@@ -227,6 +235,27 @@ def test_a_recording_whose_anchor_is_a_rows_first_text_finds_it(shape, anchor):
     )
     read = listed(shape, "Cell", ("Emma", "by Austen"), ("Dune", "by Herbert"))
     assert found_at(read, control) == 1
+    assert "linked" not in control.model_dump()
+
+
+@pytest.mark.parametrize("shape", [status_first, title_first])
+@pytest.mark.parametrize(("own", "other"), [(0, 1), (1, 0)])
+def test_the_row_of_a_name_is_not_one_that_links_to_it(shape, own, other):
+    rows = [("Alice", "Carol"), ("Bob", "Alice")]
+    read = listed(shape, "Cell", rows[own], ("Eve", "Dave"))
+    describe = Controls(Lens(Translator(), Variables({}))).describe
+    control = describe(read, labelled(read, "Delete"), hints=['Delete "Alice"'])
+    assert found_at(listed(shape, "Cell", rows[other], ("Eve", "Dave")), control) is None
+    assert found_at(listed(shape, "Cell", rows[other], rows[own]), control) == 1
+
+
+@pytest.mark.parametrize("shape", [status_first, title_first, only_links])
+@pytest.mark.parametrize("name", ["Delete", "Dune"])
+@pytest.mark.parametrize("fleeting", ["Dec. 2{}, 2026, 5:48 p.m.", "{} answers"])
+def test_a_linked_row_outlasts_its_date_and_its_count(shape, name, fleeting):
+    old, new = (listed(shape, "Cell", ("Dune", fleeting.format(n))) for n in (3, 4))
+    describe = Controls(Lens(Translator(), Variables({}))).describe
+    assert found_at(new, describe(old, labelled(old, name), hints=[f'Tap "{name}"'])) == 0
 
 
 def test_a_link_in_a_menu_may_become_a_button():

@@ -1,6 +1,7 @@
 """A text of a check, compared with what a screen shows in any language."""
 
 import re
+from functools import cached_property
 
 from checkfarm_core.checks.patterns import pattern_of, search, whole_pattern_of
 from checkfarm_core.locales.translator import Translator
@@ -45,7 +46,9 @@ class Phrase:
         self._pattern = None if literal or loose else pattern_of(text)
         self._wanted = fold(text) if partial else normalise(text)
         self._whole = () if self._pattern else translator.to_locale(text)
-        self._in_tables = bool(self._whole or translator.translations(self._accepts))
+        self._pairs = translator.translations(self._accepts)
+        self._in_tables = bool(self._whole or self._pairs)
+        self._forbidden = forbidden
         own = not self._pattern and translator.is_own(text, whole=forbidden)
         self._as_written = forbidden or own or not self._in_tables
         self.translatable = not translator.foreign or own or self._in_tables
@@ -64,19 +67,34 @@ class Phrase:
         if any(map(self._accepts, readings)) and not self._is_left_untranslated(shown, readings):
             self._translator.note(self._text, shown)
             return True
-        if self._partial and any(_has_piece(shown, readings, piece) for piece in self._whole):
-            return True
+        if self._partial and self._whole:
+            rest = shown.casefold()
+            for text in self._lookalikes:
+                rest = rest.replace(text, _BLANK)
+            if any(_has_piece(rest, readings, piece) for piece in self._whole):
+                return True
         if readings:
             return self._translator.is_own(shown) and self._accepts(shown)
         return self._as_written and self._accepts(shown)
 
+    @cached_property
+    def _lookalikes(self) -> list[str]:
+        """Longer texts that hold the translation, and mean something else: "Nicht bezahlt"."""
+        pieces = () if self._forbidden else {fold(piece) for piece in self._whole if piece}
+        return [
+            local.casefold()
+            for piece in pieces
+            for base, local in self._translator.holding(piece)
+            if local.casefold() not in pieces and not self._accepts(base)
+        ]
+
     def _is_left_untranslated(self, shown: str, readings: tuple[str, ...]) -> bool:
         """ "Bestellung · Failed" reads "Order · Failed", and no table made that "Failed"."""
-        if self._as_written or not (self._partial and self._whole):
-            return False
-        written = re.search(re.escape(self._wanted), shown, re.I)
-        if not written or any(fold(piece) in shown.casefold() for piece in self._whole):
-            return False
-        others = self._translator.to_base(shown.replace(written[0], _BLANK))
-        is_carried_over = any(other.replace(_BLANK, written[0]) in readings for other in others)
-        return is_carried_over and not any(map(self._accepts, others))
+        for base, local in () if self._as_written else self._pairs:
+            if base.casefold() not in shown.casefold() or local.casefold() in shown.casefold():
+                continue
+            if written := re.search(re.escape(base), shown, re.I):
+                others = self._translator.to_base(shown.replace(written[0], _BLANK))
+                if any(other.replace(_BLANK, written[0]) in readings for other in others):
+                    return not any(map(self._accepts, others))
+        return False

@@ -209,6 +209,10 @@ class Translator:
         """The pairs whose base text is accepted."""
         return [pair for pair in self._pairs if accepts(pair[0])]
 
+    def holding(self, piece: str) -> list[tuple[str, str]]:
+        """The pairs whose local text has this folded piece in it."""
+        return [pair for pair in self._pairs if piece in pair[1].casefold()]
+
     def knows(self, text: str) -> bool:
         return not self.foreign or self.is_own(text) or bool(self.to_locale(text))
 

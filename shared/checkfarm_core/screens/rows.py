@@ -29,6 +29,7 @@ _VOLATILE = re.compile(
     """,
     re.I | re.X,
 )
+_FLEETING = re.compile(rf"\d+ \w+|{_MONTH}\.? \d\d?(?:, \d{{4}})?|\d\d? {_MONTH}\.? \d{{4}}", re.I)
 _ACTION = re.compile(
     r"add|change|copy|delete|details|download|edit|more|open|remove|select|show|view", re.I
 )
@@ -47,6 +48,12 @@ def stable(text: str) -> str:
 def gist(text: str) -> str:
     """A text without what varies from run to run, as a recording keeps it."""
     return _DIGITS.sub("#", stable(text)).casefold()[:120]
+
+
+def is_fleeting(text: str) -> bool:
+    """A date or a count, which names a row only when nothing else does."""
+    kept = stable(text).rstrip(", .")
+    return not kept or _FLEETING.fullmatch(kept) is not None
 
 
 def is_numbered(text: str) -> bool:
@@ -92,12 +99,12 @@ class Row:
         ]
         return list(filter(None, found))
 
-    @property
-    def titles(self) -> set[str]:
-        """Each text that may head it. Which one does depends on the rows around it."""
+    def starts(self, *, linked: bool, titled: bool) -> set[str]:
+        """What an anchor may start with. The row of Alice is not one that links to her."""
         sentences = [text.label for text in self._texts]
-        orders = (self.texts, self.words, sentences, self.links)
-        return {title for texts in orders for title in _leading(texts)}
+        links = [link.label for link in self._links if not titled or self._leads(link)]
+        kinds = [links] if linked else [self.words, sentences]
+        return {text for texts in kinds for text in (_leading(texts) if titled else texts)}
 
     @property
     def has_headline(self) -> bool:
@@ -107,18 +114,15 @@ class Row:
 
     def _linked_title(self) -> str | None:
         """A row's title is often the link that opens it. One that other rows have is an action."""
-        for link in self._links:
-            others = [
-                text
-                for text in self._texts
-                if not (text is link.parent and text.label.startswith(link.label))
-            ]
-            if self._screen.link_counts[link.label] == 1 and all(
-                link.order < text.order and text.frame.height - link.frame.height < _CLEARLY_TALLER
-                for text in others
-            ):
-                return link.label
-        return None
+        lone = (link for link in self._links if self._screen.link_counts[link.label] == 1)
+        return next((link.label for link in lone if self._leads(link)), None)
+
+    def _leads(self, link: Element) -> bool:
+        return all(
+            link.order < text.order and text.frame.height - link.frame.height < _CLEARLY_TALLER
+            for text in self._texts
+            if not (text is link.parent and text.label.startswith(link.label))
+        )
 
 
 def row_texts(screen: Screen, control: Element, twins: Sequence[Element] = ()) -> list[str]:

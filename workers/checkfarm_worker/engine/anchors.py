@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from checkfarm_core.recordings import Control
 from checkfarm_core.screens.model import Element, Screen
 from checkfarm_core.screens.roles import FIELDS
-from checkfarm_core.screens.rows import Row, is_numbered, own_words, stable
+from checkfarm_core.screens.rows import Row, is_fleeting, is_numbered, own_words, stable
 from checkfarm_core.text import has_letters, mentions
 from checkfarm_worker.engine.lens import Lens
 from checkfarm_worker.engine.risks import commits
@@ -39,12 +39,15 @@ class Anchors:
         is_navigation = len(twins) == 1 and not element.cell and only_leads
         shown = row.words if is_navigation else row.texts
         if element.label in row.links and (is_grave or not _titles_its_row(element, row)):
-            shown = [text for text in shown if text != element.label] or shown
+            others = [text for text in shown if text != element.label]
+            shown = shown if all(map(is_fleeting, others)) else others
         texts = [self._lens.as_spelled(text, hints) for text in shown]
         forms = dict.fromkeys(form for text in texts for form in (text, stable(text)))
         named = [text for text in forms if text and any(mentions(hint, text) for hint in hints)]
         named = [a for a in named if not any(a != b and a in b for b in named)]
         calm = [stable(text) for text in texts if has_letters(stable(text))]
+        if row.links:
+            calm.sort(key=is_fleeting)
         if texts and not has_letters(stable(texts[0])) and row.has_headline:
             calm.insert(0, texts[0])  # An alarm's time, or an order's number.
         if is_navigation:
@@ -62,7 +65,9 @@ class Anchors:
                 break
         if is_navigation or not control.anchor or control.anchor[0] in named:
             return control
-        more = (self._lens.base(text) for text in _rival_titles(screen, element, row, twins))
+        if element.type in FIELDS and mentions(control.anchor[0], control.name):
+            return control  # A form's row, known by the field's caption.
+        more = (self._lens.base(text) for text in _rival_titles(element, row))
         anchor = dict.fromkeys((*control.anchor, *filter(None, map(stable, more))))
         return control.model_copy(update={"anchor": tuple(anchor)})
 
@@ -77,7 +82,8 @@ class Anchors:
             found = []
             for element in _near([e for text, e in borne if text in saying], elements):
                 row = Row(screen, element, elements)
-                if saying.intersection(row.titles if control.titled else row.texts) and all(
+                starts = row.starts(linked=control.linked, titled=control.titled)
+                if saying.intersection(starts) and all(
                     any(says(text, other) or says(text, other, loosely=True) for text in row.texts)
                     for other in more
                 ):
@@ -91,9 +97,14 @@ class Anchors:
         first, saying = control.anchor[0], self._lens.saying
         labels = [element.label for element in screen.elements if element.label not in row.texts]
         has_copy = any(map(is_numbered, saying(first, labels, loosely=True)))
-        titled = bool(saying(first, row.titles) or saying(first, row.titles, loosely=True))
+
+        def is_among(texts: set[str]) -> bool:
+            return bool(saying(first, texts) or saying(first, texts, loosely=True))
+
+        linked = is_among(set(row.links)) and not is_among(row.starts(linked=False, titled=False))
+        titled = is_among(row.starts(linked=linked, titled=True))
         exact = has_copy or commits(control.name, control.id)
-        return control.model_copy(update={"titled": titled, "exact": exact})
+        return control.model_copy(update={"linked": linked, "titled": titled, "exact": exact})
 
 
 def _is_a_name(text: str) -> bool:
@@ -106,16 +117,12 @@ def _titles_its_row(link: Element, row: Row) -> bool:
     return row.texts[0] == link.label and sum(each.type == "Cell" for each in rows) > 1
 
 
-def _rival_titles(screen: Screen, control: Element, row: Row, twins: list[Element]) -> list[str]:
+def _rival_titles(control: Element, row: Row) -> list[str]:
     """A link may be the title and a text its status, or the text the title and the link its
     author. Where the step names neither, the row must keep both.
     """
-    links = [
-        link
-        for link in row.links
-        if link != control.label and screen.link_counts[link] < max(len(twins), 2)
-    ]
-    calm = [text for text in row.words if has_letters(stable(text))]
+    links = [link for link in row.links if link != control.label and not is_fleeting(link)]
+    calm = [text for text in row.words if has_letters(stable(text)) and not is_fleeting(text)]
     return [*calm[:1], *links] if links else []
 
 

@@ -18,7 +18,7 @@ globalThis.checkfarm ??= (() => {
   const MOVES = /(transform|translate|scale|opacity|left|right|top|bottom|width|height|margin)(?!.*(color|radius))/i;
   const CLIPPED_AWAY = /^(inset\(([5-9]\d|100)(\.\d+)?%\)|circle\(0(px|%)?[ )])/;
   const ROW = 'tr, li, [role="row"], [role="listitem"]';
-  const LOAD_MS = 4000, ANIMATION_MS = 1000, MOST_ELEMENTS = 20000;
+  const LOAD_MS = 4000, ANIMATION_MS = 1000, MOST_ELEMENTS = 20000, TALLEST_ROW = 130;
 
   let touchable = null, placed, floating, whole, seen;
 
@@ -66,7 +66,9 @@ globalThis.checkfarm ??= (() => {
     return elementAt(x - r.left - el.clientLeft, y - r.top - el.clientTop, el.contentDocument);
   }
 
-  const takes = (el, hit) => holds(el, hit) || [...(el.labels ?? [])].some((l) => holds(l, hit));
+  // Bare text in a slot belongs to the host.
+  const takes = (el, hit) => holds(el, hit) || hit === el.getRootNode().host ||
+    [...(el.labels ?? [])].some((l) => holds(l, hit));
 
   const spots = ([x, y, w, h]) =>
     [[0.5, 0.5], [0.1, 0.1], [0.9, 0.9]].map(([across, down]) => [x + w * across, y + h * down]);
@@ -79,9 +81,15 @@ globalThis.checkfarm ??= (() => {
   }
 
   function isOpaque(el) {
-    for (let each = el; each; each = up(each)) if (getComputedStyle(each).opacity < 1) return false;
+    for (let each = el; each; each = up(each)) {
+      const { opacity, mixBlendMode, filter, maskImage } = getComputedStyle(each);
+      if (opacity < 1 || mixBlendMode !== "normal" || /opacity/.test(filter) || maskImage !== "none")
+        return false;
+    }
     return getComputedStyle(el).backgroundColor.startsWith("rgb(");
   }
+
+  const isInPopover = (el) => !!el && (el.matches(":popover-open") || isInPopover(up(el)));
 
   // A finger stops at anything, but the eye only at what is opaque.
   function isPaintedOver(el, at, frame) {
@@ -90,15 +98,31 @@ globalThis.checkfarm ??= (() => {
       const point = [x - at.x, y - at.y];
       if (root.elementFromPoint(...point) === el) return false;
       const stack = root.elementsFromPoint(...point), depth = stack.indexOf(el);
-      // What is behind a modal dialog is left out of the stack.
+      // What is outside a modal dialog is left out of the stack, even a popover in front of it.
+      if (depth < 0 && isInPopover(el)) return false;
       const above = depth < 0 ? stack.filter((each) => each.matches(":modal")) : stack.slice(0, depth);
       return above.some((each) => !holds(each, el) && isOpaque(each));
     });
   }
 
-  // A page may give a control, or its row, other words without moving it.
-  const meaningOf = (el, name) =>
-    `${name} ${el.closest(ROW)?.textContent}`.replace(/\d+([:.]\d+)+/g, "");
+  function rowWords(el) {
+    let row = el.closest(ROW);
+    for (let each = up(el); !row && each?.offsetHeight <= TALLEST_ROW; each = up(each))
+      if (each.textContent.trim() !== el.textContent.trim()) row = each;
+    return row?.textContent;
+  }
+
+  // A page may reword a control or its row without moving it. A counter does so all the time,
+  // and is a reason to look again only once.
+  const ticking = new WeakSet();
+  function meansTheSame(el, name, row) {
+    const now = nameOf(el), wordsOf = (text) => text.replace(/\d+/g, "");
+    if (wordsOf(now) !== wordsOf(name)) return false;
+    if (ticking.has(el) || (now === name && rowWords(el) === row)) return true;
+    ticking.add(el);
+    return false;
+  }
+
   const placeOf = (el) => String(box(el.getBoundingClientRect(), { x: 0, y: 0 }).map(Math.round));
   const controlAround = (el) => el && (typeOf(el) ? el : controlAround(up(el)));
 
@@ -166,29 +190,38 @@ globalThis.checkfarm ??= (() => {
   }
 
   // Words that a style sheet puts before or after an element. Marks and icons are left out.
-  function addGenerated(el, pseudo, at) {
+  function addGenerated(el, pseudo, at, out) {
     const style = getComputedStyle(el, pseudo);
     if (!style.content.includes('"') || style.display === "none") return;
     const strings = style.content.replace(/url\(".*?"\)| \/ ".*"$/g, "").match(/"(\\.|[^"\\])*"/g) ?? [];
     const text = strings.map((each) => each.slice(1, -1)).join("")
       .replace(/\\([\da-f]+ |.)/g, (_, escaped) => (escaped.length > 1 ? " " : escaped));
-    const isDrawn = style.visibility === "visible" && style.opacity !== "0" &&
-      !style.transform.startsWith("matrix(0, 0,") && style.fontSize !== "0px";
-    if (!isDrawn || !/[\p{L}\p{N}]{2}|\p{Lo}|\p{N}/u.test(text)) return;
-    const run = at.run, frame = box(el.getBoundingClientRect(), at);
-    if (!meet(frame, at.reach)) return;
+    if (!/[\p{L}\p{N}]{2}|\p{Lo}|\p{N}/u.test(text) || !drawsWords(style)) return;
+    const run = at.run, frame = box(el.getBoundingClientRect(), at), showing = meet(frame, at.view);
+    if (!meet(frame, at.reach) || (showing && isPaintedOver(el, at, showing))) return;
+    // Its own frame is unknown, so one that is set apart cannot be a text among the others.
+    if (style.display !== "inline") return void add(at, out, { type: "Image", box: frame, label: text });
     run.frame = run.frame ? join(run.frame, frame) : frame;
     run.text += text;
     run.own += text;
   }
 
+  function drawsWords(style) {
+    const isTiny = parseFloat(style.width) <= 1 || parseFloat(style.height) <= 1;
+    const isAway = style.position !== "static" && [style.left, style.top].some((n) => parseFloat(n) < -500);
+    return style.visibility === "visible" && style.opacity !== "0" && style.fontSize !== "0px" &&
+      !(isTiny && style.overflow !== "visible") && !isAway && !CLIPPED_AWAY.test(style.clipPath) &&
+      !/^rect\([01]px/.test(style.clip) && !style.transform.startsWith("matrix(0, 0,") &&
+      !/icon|symbols|awesome/i.test(style.fontFamily.split(",")[0]);
+  }
+
   function walkChildren(el, at, out, style) {
-    addGenerated(el, "::before", at);
+    addGenerated(el, "::before", at, out);
     for (const child of childrenOf(el)) {
       if (child.nodeType === Node.TEXT_NODE) addText(child, el, at, style);
       else if (child.nodeType === Node.ELEMENT_NODE) walk(child, at, out);
     }
-    addGenerated(el, "::after", at);
+    addGenerated(el, "::after", at, out);
   }
 
   function inside(el, at, style, more = {}) {
@@ -230,7 +263,7 @@ globalThis.checkfarm ??= (() => {
       for (const child of node.children ?? []) child.box = meet(child.box, node.box) ?? child.box;
     const showing = meet(node.box, at.view);
     if (showing && !isUncovered(el, showing)) node.hidden = true;
-    else if (showing) touchable.push([el, showing, meaningOf(el, node.label)]);
+    else if (showing) touchable.push([el, showing, node.label, rowWords(el)]);
     if (meet(frame, at.view)) placed.set(el, placeOf(el));
     return node;
   }
@@ -425,7 +458,7 @@ globalThis.checkfarm ??= (() => {
       if (!touchable) return [zoom, false];
       const meant = touchable.filter(([, [l, t, w, h]]) => l <= px && px < l + w && t <= py && py < t + h);
       if (meant.length)
-        return [zoom, meant.some(([el, , was]) => takes(el, hit) && was === meaningOf(el, nameOf(el)))];
+        return [zoom, meant.some(([el, , ...was]) => takes(el, hit) && meansTheSame(el, ...was))];
       const el = controlAround(hit);
       return [zoom, !el?.checkVisibility({ checkOpacity: true }) || placed.get(el) === placeOf(el)];
     },
