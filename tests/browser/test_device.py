@@ -155,7 +155,7 @@ def test_what_is_shown_is_what_the_eye_sees(show):
         <p style="clip-path: inset(100%)">Clipped<p class=more>Card<p class="icon tip">Plain
         <div id=host></div>
         <script>host.attachShadow({mode: "closed"}).innerHTML = "<p>Closed"</script>""")
-    shown = ["Dimmed", "Faded", "Half of it", "Toast", "Card Declined", "Plain", "Closed"]
+    shown = ["Dimmed", "Faded", "Half of it", "Toast", "Declined", "Card", "Plain", "Closed"]
     assert [e.label for e in screen.content] == ["Name", "Milk", "Paid", "Marked", *shown]
 
 

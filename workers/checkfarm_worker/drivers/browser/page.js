@@ -20,7 +20,7 @@ globalThis.checkfarm ??= (() => {
   const ROW = 'tr, li, [role="row"], [role="listitem"]';
   const LOAD_MS = 4000, ANIMATION_MS = 1000, MOST_ELEMENTS = 20000, TALLEST_ROW = 130;
 
-  let touchable = null, placed, floating, whole, seen;
+  let touchable = null, placed, painted, written, floating, whole, seen;
 
   const box = (r, at) => [r.left + at.x, r.top + at.y, r.width, r.height];
   const meet = (a, b) => {
@@ -105,6 +105,13 @@ globalThis.checkfarm ??= (() => {
     });
   }
 
+  // Asking what is at a point is slow, so only where another element's background overlaps.
+  function isCovered([el, at, frame, source]) {
+    if (!painted.some(([other, area]) => meet(area, frame) && !holds(other, el))) return false;
+    const lines = [...source.getClientRects()].map((r) => meet(box(r, at), at.view));
+    return lines.every((line) => !line || isPaintedOver(el, at, line));
+  }
+
   function rowWords(el) {
     let row = el.closest(ROW);
     for (let each = up(el); !row && each?.offsetHeight <= TALLEST_ROW; each = up(each))
@@ -159,51 +166,47 @@ globalThis.checkfarm ??= (() => {
     return node;
   }
 
+  const newRun = () => ({ text: "", own: "", frame: null, links: [], parts: [] });
+
   // A sentence is one text, whatever its markup, with its links inside it.
   function endRun(at, out) {
-    const { text, own, frame, links, isCovered, isSeen } = at.run;
-    Object.assign(at.run, { text: "", own: "", frame: null, links: [], isCovered: false, isSeen: false });
+    const { text, own, frame, links, parts } = at.run;
+    if (!text && !links.length) return;
+    Object.assign(at.run, newRun());
     const isProse = links.length ? /\p{L}/u.test(own) : words(own);
     const node = { type: "StaticText", box: frame, label: words(text), children: links };
-    if (isCovered && !isSeen) node.hidden = true;
+    if (parts.length) written.push([node, parts]);
     if (!(isProse && frame && add(at, out, node))) out.push(...links);
   }
 
   function addText(node, el, at, style) {
-    if (style.visibility !== "visible") return;
-    const run = at.run;
-    if (node.data.trim()) {
+    const run = at.run, isSpace = !node.data.trim();
+    if ((isSpace && !run.text) || style.visibility !== "visible") return;
+    if (!isSpace) {
       const range = node.ownerDocument.createRange();
       range.selectNodeContents(node);
       const frame = box(range.getBoundingClientRect(), at);
       if (!meet(frame, at.reach)) return;
       run.frame = run.frame ? join(run.frame, frame) : frame;
-      if (!run.isSeen && meet(frame, at.view)) {
-        const lines = [...range.getClientRects()].map((r) => meet(box(r, at), at.view));
-        run.isSeen = lines.some((line) => line && !isPaintedOver(el, at, line));
-        run.isCovered = !run.isSeen;
-      }
+      if (meet(frame, at.view)) run.parts.push([el, at, frame, range]);
     }
-    const text = style.webkitTextSecurity === "none" ? node.data : node.data.replace(/\S/g, "•");
+    const isPlain = isSpace || style.webkitTextSecurity === "none";
+    const text = isPlain ? node.data : node.data.replace(/\S/g, "•");
     run.text += text;
     run.own += text;
   }
 
   // Words that a style sheet puts before or after an element. Marks and icons are left out.
   function addGenerated(el, pseudo, at, out) {
-    const style = getComputedStyle(el, pseudo);
-    if (!style.content.includes('"') || style.display === "none") return;
-    const strings = style.content.replace(/url\(".*?"\)| \/ ".*"$/g, "").match(/"(\\.|[^"\\])*"/g) ?? [];
+    const style = getComputedStyle(el, pseudo), content = style.content;
+    if (!content.includes('"') || style.display === "none") return;
+    const strings = content.replace(/url\(".*?"\)| \/ ".*"$/g, "").match(/"(\\.|[^"\\])*"/g) ?? [];
     const text = strings.map((each) => each.slice(1, -1)).join("")
       .replace(/\\([\da-f]+ |.)/g, (_, escaped) => (escaped.length > 1 ? " " : escaped));
     if (!/[\p{L}\p{N}]{2}|\p{Lo}|\p{N}/u.test(text) || !drawsWords(style)) return;
-    const run = at.run, frame = box(el.getBoundingClientRect(), at), showing = meet(frame, at.view);
-    if (!meet(frame, at.reach) || (showing && isPaintedOver(el, at, showing))) return;
-    // Its own frame is unknown, so one that is set apart cannot be a text among the others.
-    if (style.display !== "inline") return void add(at, out, { type: "Image", box: frame, label: text });
-    run.frame = run.frame ? join(run.frame, frame) : frame;
-    run.text += text;
-    run.own += text;
+    // Its own frame is unknown, so it cannot be a text among the others.
+    const node = { type: "Image", box: box(el.getBoundingClientRect(), at), label: words(text) };
+    if (add(at, out, node)) written.push([node, [[el, at, node.box, el]]]);
   }
 
   function drawsWords(style) {
@@ -216,16 +219,16 @@ globalThis.checkfarm ??= (() => {
   }
 
   function walkChildren(el, at, out, style) {
-    addGenerated(el, "::before", at, out);
+    if (at.isInView) addGenerated(el, "::before", at, out);
     for (const child of childrenOf(el)) {
       if (child.nodeType === Node.TEXT_NODE) addText(child, el, at, style);
       else if (child.nodeType === Node.ELEMENT_NODE) walk(child, at, out);
     }
-    addGenerated(el, "::after", at, out);
+    if (at.isInView) addGenerated(el, "::after", at, out);
   }
 
   function inside(el, at, style, more = {}) {
-    const children = [], inner = { ...at, ...more, run: { text: "", own: "", links: [] } };
+    const children = [], inner = { ...at, ...more, run: newRun() };
     // The engine takes what comes later for what lies on top, as it does in iOS.
     const isLayer = !at.layer || more.scrolls || style.position === "fixed" || el.matches(DIALOG);
     if (isLayer) inner.layer = [];
@@ -336,13 +339,14 @@ globalThis.checkfarm ??= (() => {
   function walk(el, at, out) {
     if (++seen > MOST_ELEMENTS) return void (whole = false);
     const style = getComputedStyle(el), tag = el.localName;
-    if (style.display === "none" || (at.inControl && el.ariaHidden === "true")) return;
+    const display = style.display;
+    if (display === "none" || (at.inControl && el.ariaHidden === "true")) return;
     const isUnseen = style.opacity === "0" || CLIPPED_AWAY.test(style.clipPath);
     if (isUnseen && tag !== "input" && tag !== "select") return;
     if (tag === "br") return endRun(at, out);
     const type = typeOf(el);
     const isPicture = /^(img|svg|canvas|video)$/.test(tag) || el.role === "img";
-    const isInline = style.display === "inline" || style.display === "contents";
+    const isInline = display === "inline" || display === "contents";
     if (isInline && !type && !isPicture && tag !== "iframe") {
       // A caption is a text of its own.
       if (tag === "label") endRun(at, out);
@@ -360,10 +364,14 @@ globalThis.checkfarm ??= (() => {
     }
     endRun(at, out);
     // What is placed by hand escapes the `overflow` of the boxes between it and its holder.
-    if (style.position === "fixed") at = { ...at, reach: at.page.view, view: at.page.view };
-    else if (style.position === "absolute") at = { ...at, ...(at.holder ?? at.page) };
+    const position = style.position;
+    if (position === "fixed") at = { ...at, reach: at.page.view, view: at.page.view };
+    else if (position === "absolute") at = { ...at, ...(at.holder ?? at.page) };
+    const isInView = !!meet(frame, at.view);
+    if (isInView !== at.isInView) at = { ...at, isInView };
+    if (isInView && style.backgroundColor.startsWith("rgb(")) painted.push([el, frame]);
     if (!at.pinned && isPinned(style, frame)) [at, out] = [{ ...at, pinned: true }, floating];
-    else if (!type && style.position === "absolute" && style.zIndex >= RAISED) out = at.layer;
+    else if (!type && position === "absolute" && style.zIndex >= RAISED) out = at.layer;
     const isDrawn = style.visibility === "visible";
     if (type) {
       const node = isDrawn && control(el, type, at, style, frame);
@@ -439,10 +447,11 @@ globalThis.checkfarm ??= (() => {
   return {
     async read() {
       await settled();
-      [touchable, placed, floating, whole, seen] = [[], new Map(), [], true, 0];
+      [touchable, placed, painted, written, floating, whole, seen] = [[], new Map(), [], [], [], true, 0];
       measure();
       const root = document.documentElement, view = screen;
       const children = root ? inside(root, pageAt(document, 0, 0, view), getComputedStyle(root)) : [];
+      for (const [node, parts] of written) node.hidden ||= parts.every(isCovered);
       return JSON.stringify(
         {
           title: document.title, loading: document.readyState !== "complete", whole,
