@@ -3,6 +3,8 @@
 import argparse
 import os
 import pickle
+import subprocess
+import sys
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -147,11 +149,15 @@ def findings(bench):
 
 
 def replays(bench):
-    for number in range(1, bench.options.replays + 1):
-        for name, case in bench.cases:
-            trial = bench.replay(name, case)
-            bench.count(name, case, "replayed unchanged", trial, _is_clean(trial))
-        print(f"round {number}: the load average is {os.getloadavg()[1]:.1f}", flush=True)
+    with ExitStack() as stack:
+        for _ in range(bench.options.busy):
+            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
+            stack.callback(spinner.kill)
+        for number in range(1, bench.options.replays + 1):
+            for name, case in bench.cases:
+                trial = bench.replay(name, case)
+                bench.count(name, case, "replayed unchanged", trial, _is_clean(trial))
+            print(f"round {number}: the load average is {os.getloadavg()[1]:.1f}", flush=True)
 
 
 MEASURES = {each.__name__: each for each in (versions, rows, bugs, speed, findings, replays)}
@@ -163,6 +169,9 @@ def main():
     parser.add_argument("--apps", default=",".join(CASES))
     parser.add_argument("--cases", type=lambda text: text.split(","))
     parser.add_argument("--replays", type=int, default=20)
+    parser.add_argument(
+        "--busy", type=int, default=2 * os.cpu_count(), help="processes that load the replays"
+    )
     parser.add_argument("--kinds", type=int, default=5, help="of row change or bug, for each check")
     parser.add_argument("--keep", help="a folder that keeps recordings, and the findings' frames")
     options = parser.parse_args()
