@@ -13,7 +13,7 @@ from checkfarm_worker.drivers.browser.device import BrowserDevice
 from checkfarm_worker.drivers.browser.hosts import Hosts
 from checkfarm_worker.drivers.browser.installed import find_chromium
 from checkfarm_worker.drivers.contract import TERMS, Sample, hold_to
-from checkfarm_worker.engine.device import ActionRefused, App, NoSuchOption
+from checkfarm_worker.engine.device import ActionRefused, App, NoSuchOption, ScreenUnreadable
 from checkfarm_worker.engine.timing import Timing
 from infra.browser import require_browser
 from tests.browser.site import serving
@@ -271,3 +271,18 @@ def test_nothing_reaches_a_host_that_is_not_listed(run, site, tmp_path):
         assert other.connections == 0
     result = run("<p>Start", f'Open "{(tmp_path / "note.txt").as_uri()}"', reset="none")
     assert 'only http and https URLs, not "file:"' in result.outcome.reason
+
+
+def test_a_frame_is_not_waited_for_once_its_page_is_replaced(device, site):
+    site.pages["/"] = "<p>Again</p><script>setTimeout(() => location.reload(), 5)</script>"
+    device.prepare(App(site.url), "data")
+    device.launch(App(site.url))
+    refusals = []
+    for _ in range(40):
+        try:
+            device.frame()
+        except ScreenUnreadable as error:
+            refusals.append(str(error))
+            assert refusals[-1] != "The page did not answer."
+    device.close()
+    assert "The page was replaced." in refusals

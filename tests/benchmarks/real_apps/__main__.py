@@ -123,8 +123,9 @@ def speed(bench):
         ours, theirs = bench.replay(name, case), bench.script(name, case)
         bench.count(name, case, "replayed beside its script", ours, _is_clean(ours))
         if _is_clean(ours) and theirs.passed:
-            seconds.update({(name, "ours"): ours.seconds, (name, "theirs"): theirs.seconds})
-    for name in dict.fromkeys(name for name, _ in seconds):
+            for each in (name, "all"):
+                seconds.update({(each, "ours"): ours.seconds, (each, "theirs"): theirs.seconds})
+    for name in sorted({name for name, _ in seconds}):
         ours, theirs = seconds[name, "ours"], seconds[name, "theirs"]
         print(f"{name}: replay ÷ script = {ours:.1f} s ÷ {theirs:.1f} s = {ours / theirs:.2f}")
 

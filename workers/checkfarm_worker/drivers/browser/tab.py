@@ -28,6 +28,17 @@ _FETCH_SECONDS = 3
 _SLOP = 15
 
 
+async def _unless(event: asyncio.Event, work: Awaitable[T]) -> asyncio.Future[T]:
+    """The work, once it is done or the event is set."""
+    task, waiting = asyncio.ensure_future(work), asyncio.ensure_future(event.wait())
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    try:
+        await asyncio.wait((task, waiting), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        waiting.cancel()
+    return task
+
+
 class Tab:
     def __init__(self, page: Page, session: CDPSession) -> None:
         self.page = page
@@ -38,10 +49,12 @@ class Tab:
         self._world: int | None = None
         self._is_read = False  # Nothing was done since the last read.
         self._silenced = asyncio.Event()
+        self._replaced = asyncio.Event()
         self._fetches: dict[Request, float] = {}
         page.on("crash", self._on_crash)
         page.on("close", lambda _: self._silenced.set())
         page.on("framenavigated", lambda _: setattr(self, "_world", None))
+        page.on("domcontentloaded", lambda _: self._replaced.set())
         page.on("request", self._on_request)
         page.on("requestfinished", self._on_answer)
         page.on("requestfailed", self._on_answer)
@@ -69,12 +82,7 @@ class Tab:
 
     async def unless_prompted(self, work: Awaitable[T]) -> T | None:
         """A page that shows a dialog answers nothing until it is closed. Nor does a dead one."""
-        task, silenced = asyncio.ensure_future(work), asyncio.ensure_future(self._silenced.wait())
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        try:
-            await asyncio.wait((task, silenced), return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            silenced.cancel()
+        task = await _unless(self._silenced, work)
         if not (task.done() or self.prompt):
             raise Error("The page has gone.")
         return task.result() if task.done() else None
@@ -118,10 +126,16 @@ class Tab:
         if self.prompt:
             return self.prompt.frame()
         how = {"format": "jpeg", "quality": 92, "optimizeForSpeed": True}
-        reply = await self.unless_prompted(self._session.send("Page.captureScreenshot", how))
-        if reply is None:
+        # Chromium never answers for a page that another replaces in the meantime.
+        self._replaced.clear()
+        shot = await self.unless_prompted(
+            _unless(self._replaced, self._session.send("Page.captureScreenshot", how))
+        )
+        if shot is None:
             raise ScreenUnreadable("A dialog opened.", "browser")
-        return base64.b64decode(reply["data"])
+        if not shot.done():
+            raise ScreenUnreadable("The page was replaced.", "browser")
+        return base64.b64decode(shot.result()["data"])
 
     async def _zoom(self, point: Point, *, must_be_same: bool) -> float:
         """A page can move between a read and a touch, which would then land on something else."""
