@@ -46,9 +46,9 @@ class Evidence:
         masks: list[Rect] = []
         if self._variables.has_secrets:
             masks = self._secret_places(screen)
-            later = self._secret_places(after) if after else None
-            moved = after is None or after.fingerprint != screen.fingerprint
-            if later is None or (moved and (masks or later)):
+            if after is None or (
+                after.fingerprint != screen.fingerprint and (masks or self._secret_places(after))
+            ):
                 picture = None
         shot = self._encoder.submit(self._snapshot, screen, picture, masks)
         self._fingerprints[shot] = screen.fingerprint
