@@ -6,9 +6,11 @@ python -m tests.benchmarks.speed
 import json
 import random
 import time
+from contextlib import nullcontext
 from statistics import median
 
 from checkfarm_core.screens.sources import parse_source
+from checkfarm_worker.engine.device import Monitor
 from checkfarm_worker.engine.timing import Timing
 from tests.benchmarks.generated import BUNDLE, LAYOUTS, generate
 from tests.benchmarks.harness import bench, run
@@ -73,6 +75,12 @@ class InstantDevice:
     def prepare(self, app, reset):
         return []
 
+    def arranged(self, app, scene):
+        return nullcontext()
+
+    def monitor(self, app, wanted):
+        return Monitor(wanted)
+
     def launch(self, app):
         self.page = 0
 
@@ -95,15 +103,22 @@ def _seconds(work):
     return time.process_time() - started
 
 
-def against_json():
-    device, timing = InstantDevice(), Timing(gap=0)
+def recorded_on(device):
+    """A function that replays taps on its twins."""
+    timing = Timing(gap=0)
     steps = [f'Tap "Edit" in the "Row {n % 9}" row' for n in range(STEPS)]
     expect = [{"text": f"Page {chr(65 + STEPS)}"}]
     check = json.dumps({"app": {"bundle": BUNDLE}, "steps": steps, "expect": expect})
     recording = run(check, device, timing=timing).recording
+    return lambda: run(check, device, timing=timing, recording=recording)
+
+
+def against_json():
+    device = InstantDevice()
+    again = recorded_on(device)
 
     def replay():
-        assert run(check, device, timing=timing, recording=recording).replay.replayed == STEPS
+        assert again().replay.replayed == STEPS
 
     def load():
         return [len(json.loads(text)) for text in device.sources[:STEPS]]
