@@ -46,7 +46,6 @@ class Phrase:
         self._pattern = None if literal or loose else pattern_of(text)
         self._wanted = fold(text) if partial else normalise(text)
         self._whole = () if self._pattern else translator.to_locale(text)
-        self._pairs = translator.translations(self._accepts)
         self._in_tables = bool(self._whole or self._pairs)
         self._forbidden = forbidden
         own = not self._pattern and translator.is_own(text, whole=forbidden)
@@ -76,6 +75,10 @@ class Phrase:
         if readings:
             return self._translator.is_own(shown) and self._accepts(shown)
         return self._as_written and self._accepts(shown)
+
+    @cached_property
+    def _pairs(self) -> list[tuple[str, str]]:
+        return self._translator.translations(self._accepts)
 
     @cached_property
     def _lookalikes(self) -> list[str]:

@@ -69,6 +69,7 @@ class Row:
         self._members = row_members(screen, control, twins)
         self._texts = [e for e in self._members if e.label and _is_row_text(e, control)]
         self._texts.sort(key=lambda e: -round(e.frame.height / 3) if e.type == "StaticText" else 0)
+        self._sentences = [text.label for text in self._texts]
         # Outside a list, a link after a lone control is another action: "Save", "Cancel".
         self._links = [
             e
@@ -81,8 +82,7 @@ class Row:
     @cached_property
     def texts(self) -> list[str]:
         """With its title first."""
-        sentences = [text.label for text in self._texts]
-        found = [self._linked_title(), *self.words, *sentences, *self.links]
+        found = [self._linked_title(), *self.words, *self._sentences, *self.links]
         return list(dict.fromkeys(filter(None, found)))
 
     @cached_property
@@ -101,9 +101,8 @@ class Row:
 
     def starts(self, *, linked: bool, titled: bool) -> set[str]:
         """What an anchor may start with. The row of Alice is not one that links to her."""
-        sentences = [text.label for text in self._texts]
         links = [link.label for link in self._links if not titled or self._leads(link)]
-        kinds = [links] if linked else [self.words, sentences]
+        kinds = [links] if linked else [self.words, self._sentences]
         return {text for texts in kinds for text in (_leading(texts) if titled else texts)}
 
     @property

@@ -80,13 +80,16 @@ globalThis.checkfarm ??= (() => {
     });
   }
 
+  // A colour that lets anything through is computed as "rgba(…)".
+  const hasSolidBackground = (style) => style.backgroundColor.startsWith("rgb(");
+
   function isOpaque(el) {
     for (let each = el; each; each = up(each)) {
       const { opacity, mixBlendMode, filter, maskImage } = getComputedStyle(each);
       if (opacity < 1 || mixBlendMode !== "normal" || /opacity/.test(filter) || maskImage !== "none")
         return false;
     }
-    return getComputedStyle(el).backgroundColor.startsWith("rgb(");
+    return hasSolidBackground(getComputedStyle(el));
   }
 
   const isInPopover = (el) => !!el && (el.matches(":popover-open") || isInPopover(up(el)));
@@ -369,7 +372,7 @@ globalThis.checkfarm ??= (() => {
     else if (position === "absolute") at = { ...at, ...(at.holder ?? at.page) };
     const isInView = !!meet(frame, at.view);
     if (isInView !== at.isInView) at = { ...at, isInView };
-    if (isInView && style.backgroundColor.startsWith("rgb(")) painted.push([el, frame]);
+    if (isInView && hasSolidBackground(style)) painted.push([el, frame]);
     if (!at.pinned && isPinned(style, frame)) [at, out] = [{ ...at, pinned: true }, floating];
     else if (!type && position === "absolute" && style.zIndex >= RAISED) out = at.layer;
     const isDrawn = style.visibility === "visible";
