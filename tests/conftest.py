@@ -10,20 +10,23 @@ import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
+import hypothesis
 import pytest
 
 from infra import keeper
+from tests.surroundings import forget_surroundings
 
 _STATE = "SERVICES_UNDER_TEST"
+
+# Seeded and untimed everywhere. By default it is so only where `CI` is set.
+hypothesis.settings.load_profile("ci")
 
 
 def pytest_configure(config):
     """The first process owns the services. xdist's workers inherit where to find them."""
     if hasattr(config, "workerinput"):
         return
-    # A developer's own lab and cloud account must be out of the tests' reach.
-    for name in [name for name in os.environ if name.startswith(("CHECKFARM_", "AWS_"))]:
-        del os.environ[name]
+    forget_surroundings()
     # Otherwise each process that a test starts compiles the whole product again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     stack = contextlib.ExitStack()

@@ -29,6 +29,7 @@ from tests.benchmarks.selection_suite import write_checks
 from tests.e2e.support import files_under
 from tests.impact.pantry import broken, record, run_suite
 from tests.pr.support import commit, git, sample_repository, xcode_env
+from tests.surroundings import forget_surroundings
 
 
 def commits(root, seed):
@@ -89,6 +90,7 @@ def measure(lab, root, seed, runs, pool):
 
 
 def main(seed="1", runs=None):
+    forget_surroundings()
     with tempfile.TemporaryDirectory() as scratch, xcode_env(Path(scratch, "xcode")) as variables:
         os.environ.update(variables)
         root = sample_repository(Path(scratch, "pantry"))

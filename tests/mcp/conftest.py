@@ -1,18 +1,13 @@
-import os
-
 import pytest
 
 from checkfarm_api.settings import LabSettings
 from tests.api.support import ADMIN, WORKER, serving
 from tests.pr.conftest import xcode  # noqa: F401
-from tests.pr.support import CI_PREFIXES
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("CHECKFARM_HOME", str(tmp_path / "home"))
-    for name in [name for name in os.environ if name.startswith(CI_PREFIXES)]:
-        monkeypatch.delenv(name)
 
 
 @pytest.fixture

@@ -8,8 +8,6 @@ import subprocess
 from checkfarm_virtual import VirtualMac
 from tests.e2e.support import ROOT, SECRETS
 
-# What a CI service sets must not reach a command under test, which would post to it.
-CI_PREFIXES = ("GITHUB_", "GH_", "CI_", "BITRISE_", "BUILDKITE_", "CIRCLE_")
 _GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -72,7 +70,6 @@ def xcode_env(folder):
     with VirtualMac(folder / "mac") as mac:
         (folder / "bin/xcodebuild").symlink_to(mac.bin / "xcodebuild")
         yield {
-            **{name: "" for name in os.environ if name.startswith(CI_PREFIXES)},
             "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "CHECKFARM_HOME": str(folder / "home"),
             **SECRETS,
