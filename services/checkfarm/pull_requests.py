@@ -18,6 +18,7 @@ from checkfarm_client.pr.concluding import Conclusion, conclude_suite, waiting_h
 from checkfarm_client.pr.drafts import write_drafts
 from checkfarm_client.pr.planning import (
     blank_plan,
+    edited_in_a_job,
     may_change_the_build,
     needs_a_build,
     project_root,
@@ -180,9 +181,9 @@ class _Start:
                     raise
                 self.tell(str(error))
                 self._give_up_drafts(error)
-        # A job's checkout is newer than a build that an earlier job made from the same commit.
-        if not (self.request.builds or self.request.testflight or in_a_job(os.environ)):
-            self.note(stale=stale_for(self.root, self.plan, diff, app))
+        if not (self.request.builds or self.request.testflight):
+            edited = edited_in_a_job(self.root) if in_a_job(os.environ) else diff.files
+            self.note(stale=stale_for(self.root, self.plan, edited, app))
         if app:
             inside = app.resolve().is_relative_to(self.root)
             self.note(app=str(app.resolve().relative_to(self.root) if inside else app))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 
 import pytest
@@ -141,6 +142,26 @@ def test_a_draft_that_the_lab_refuses_stops_no_check(root, lab, worker, impact):
     report = conclude(lab, root, started.suite_id).report
     assert (report.exit_code, report.drafts[0].status) == (0, "written")
     assert "is for com.example.other" in report.drafts[0].not_run
+
+
+@pytest.mark.parametrize(
+    ("is_job", "is_committed", "is_stale"),
+    [(False, True, True), (True, True, False), (True, False, True)],
+)
+def test_an_old_build_is_named_unless_a_job_has_just_checked_the_change_out(
+    root, worker, impact, monkeypatch, is_job, is_committed, is_stale
+):
+    app = write_sample_app(root.parent)
+    for file in app.rglob("*"):
+        os.utime(file, (1, 1))
+    impact("paywall")
+    if is_committed:
+        commit(root)
+    write_files(root, {"download.log": "Left by an earlier step"})
+    monkeypatch.setenv("CI", "true" * is_job)
+    with start(PullRequest(root, app=app, github="off")) as started:
+        worker.run()
+    assert bool(saved_plan(root, started.suite_id).stale) is is_stale
 
 
 def test_a_web_project_needs_no_xcode(root, server, impact):

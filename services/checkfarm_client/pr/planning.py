@@ -5,7 +5,8 @@ from pathlib import Path
 
 from checkfarm_client.folder import ProjectFolder, checks_in
 from checkfarm_client.freshness import stale_builds
-from checkfarm_client.impact.diffing import Diff
+from checkfarm_client.impact.diffing import Diff, diff_from
+from checkfarm_client.impact.files import kind_of
 from checkfarm_client.impact.selecting import Impact
 from checkfarm_client.pr.records import GitHubMode, Picked, Plan, Screen
 from checkfarm_client.promises import promises_before, promises_of, weakenings
@@ -81,8 +82,18 @@ def weakened_by(root: Path, diff: Diff) -> tuple[str, ...]:
     return tuple(map(_storable, found))
 
 
-def stale_for(root: Path, plan: Plan, diff: Diff, build: Path | None) -> tuple[str, ...]:
-    return tuple(map(_storable, stale_builds(root, _picked(root, plan), diff.files, build)))
+def stale_for(root: Path, plan: Plan, edited: list[Path], build: Path | None) -> tuple[str, ...]:
+    return tuple(map(_storable, stale_builds(root, _picked(root, plan), edited, build)))
+
+
+def edited_in_a_job(root: Path) -> list[Path]:
+    """The code and strings that are not committed, such as an agent's.
+
+    The rest of the checkout is newer than a build that an earlier job made from the same commit,
+    and so are the files that the job's own steps leave.
+    """
+    diff = diff_from(root, "HEAD")
+    return [diff.top / c.path for c in diff.changes if kind_of(c.path) in ("source", "catalog")]
 
 
 def _picked(root: Path, plan: Plan) -> list[CheckFile]:
