@@ -26,6 +26,7 @@ from checkfarm_api.history import routes as history
 from checkfarm_api.history.folding import folding
 from checkfarm_api.lab import Lab
 from checkfarm_api.limits import BodyLimit
+from checkfarm_api.media_types import describe_errors_as_problems
 from checkfarm_api.notifications import routes as notifications
 from checkfarm_api.notifications.outbox import notifying
 from checkfarm_api.problems import ProblemDetails, send_errors_as_problems
@@ -95,6 +96,7 @@ def create_app(settings: LabSettings) -> FastAPI:
     app.add_middleware(Versions)
     app.add_middleware(metrics.Latency, app.state.metrics)
     send_errors_as_problems(app)
+    describe_errors_as_problems(app)
     app.router.routes += _routed().router.routes
     app.state.tabs = _routed().state.tabs
     return app

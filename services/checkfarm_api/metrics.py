@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from checkfarm_api.dispatch.pulse import LabTime, lab_time
 from checkfarm_api.lab import Lab
+from checkfarm_api.media_types import sends
 from checkfarm_api.store.tables.access import ProjectRow
 from checkfarm_api.store.tables.suites import AttemptRow, SuiteRow, TaskRow
 from checkfarm_api.store.tables.workers import DeviceRow, WorkerRow
@@ -27,7 +28,7 @@ router = APIRouter(tags=["health"])
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", response_class=Response, responses=sends("text/plain"))
 def get_metrics(caller: Reader, request: Request) -> Response:
     """Needs a token for the whole lab, because it names every project."""
     caller.require_whole_lab("Reading metrics")

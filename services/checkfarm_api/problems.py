@@ -20,6 +20,7 @@ from checkfarm_core.logs import action
 
 log = logging.getLogger(__name__)
 
+PROBLEM_TYPE = "application/problem+json"
 DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 # Postgres raises the first for a number that its column cannot hold, and SQLite the second.
 _UNSTORABLE = (exc.DataError, OverflowError)
@@ -82,4 +83,4 @@ def problem(
 ) -> Response:
     title = HTTPStatus(status).phrase
     body = {"type": "about:blank", "title": title, "status": status, "detail": detail} | more
-    return Response(json.dumps(body), status, headers, "application/problem+json")
+    return Response(json.dumps(body), status, headers, PROBLEM_TYPE)

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import re
+from fnmatch import fnmatch
 
 import hypothesis
 import psycopg
@@ -28,6 +29,13 @@ def routes(lab):
     for path, methods in lab.get("/openapi.json")["paths"].items():
         for method, operation in methods.items():
             yield method, path, operation
+
+
+def is_documented(reply, operation):
+    status, listed = reply.status_code, operation["responses"]
+    kinds = (listed.get(str(status)) or listed[f"{status // 100}XX"]).get("content", [""])
+    sent = reply.headers.get("Content-Type", "").partition(";")[0]
+    return status == 204 or any(fnmatch(sent, kind) for kind in kinds)
 
 
 def furnish(lab):
@@ -83,13 +91,15 @@ def test_no_route_shows_or_changes_anything_of_another_project(small_lab):
                 sent = {"params": query | named, "json": None if method == "get" else body}
                 reply = lab.http.request(method, url, headers=outsider, **sent)
                 assert reply.status_code < 500, (method, path)
+                assert is_documented(reply, operation), (method, path)
                 if named and "security" in operation:
                     assert reply.status_code == 403, (method, path)
                 elif reply.is_success:
                     assert not set(values) & (private | set(ids["worker_id"])), (method, path)
                     assert not [word for word in private if word in reply.text], (method, path)
             if method == "get" and values and not path.endswith("/events"):
-                shown += lab.http.get(url).is_success
+                shown += (own := lab.http.get(url)).is_success
+                assert is_documented(own, operation), path
     assert shown >= 10
     assert [lab.get(path) for path in lists] == before
 

@@ -3,14 +3,13 @@ from fastapi.concurrency import run_in_threadpool
 
 from checkfarm_api.assets import approvals, service
 from checkfarm_api.lab import TheLab
+from checkfarm_api.media_types import TAKES_BYTES
 from checkfarm_api.paging import Paged
 from checkfarm_api.tokens.auth import ProjectToRead, ProjectToReview, ProjectToSubmit, Reviewer
 from checkfarm_core.wire.assets import Approval, Hashes
 from checkfarm_core.wire.suites import Page
 
 router = APIRouter(tags=["assets"])
-
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @router.post("/assets/missing")
@@ -19,7 +18,7 @@ def missing_assets(lab: TheLab, project: ProjectToSubmit, asked: Hashes) -> Hash
     return Hashes(hashes=service.missing(lab, project, asked.hashes))
 
 
-@router.post("/assets", status_code=201, openapi_extra={"requestBody": {"content": _BYTES}})
+@router.post("/assets", status_code=201, openapi_extra=TAKES_BYTES)
 async def upload_asset(lab: TheLab, project: ProjectToSubmit, request: Request) -> Hashes:
     """A seed file, a photo, a push payload or a snapshot's baseline."""
     return Hashes(

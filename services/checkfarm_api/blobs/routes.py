@@ -11,6 +11,7 @@ from checkfarm_api.blobs.folder import FolderStore
 from checkfarm_api.blobs.store import CHUNK_BYTES
 from checkfarm_api.errors import NotFound
 from checkfarm_api.lab import Lab, TheLab
+from checkfarm_api.media_types import sends
 from checkfarm_api.tokens.auth import ProjectToRead
 from checkfarm_core.models import Sha256
 
@@ -19,7 +20,7 @@ router = APIRouter(tags=["blobs"])
 _INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
 
 
-@router.get("/blobs/{sha}", response_class=StreamingResponse)
+@router.get("/blobs/{sha}", response_class=StreamingResponse, responses=sends("*/*"))
 def get_blob(
     lab: TheLab,
     project: ProjectToRead,

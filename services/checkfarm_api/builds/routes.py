@@ -8,16 +8,15 @@ from checkfarm_api.blobs.keeping import use
 from checkfarm_api.builds.service import find_build, store_build
 from checkfarm_api.errors import NotFound
 from checkfarm_api.lab import TheLab
+from checkfarm_api.media_types import TAKES_BYTES
 from checkfarm_api.tokens.auth import ProjectToRead, ProjectToSubmit
 from checkfarm_core.models import Sha256
 from checkfarm_core.wire.suites import Build
 
 router = APIRouter(tags=["builds"])
 
-_ARCHIVE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
-
-@router.post("/builds", status_code=201, openapi_extra={"requestBody": {"content": _ARCHIVE}})
+@router.post("/builds", status_code=201, openapi_extra=TAKES_BYTES)
 async def upload_build(lab: TheLab, project: ProjectToSubmit, request: Request) -> Build:
     """The body is a tar, tar.gz, zip or ipa that holds one .app."""
     with NamedTemporaryFile(prefix="checkfarm-build-") as archive:

@@ -9,6 +9,7 @@ from checkfarm_api.errors import NotFound
 from checkfarm_api.heals import queries
 from checkfarm_api.heals.settling import settle
 from checkfarm_api.lab import TheLab
+from checkfarm_api.media_types import sends
 from checkfarm_api.paging import Paged
 from checkfarm_api.tokens.auth import ProjectToRead, ProjectToReview, Reviewer, project_of
 from checkfarm_core.wire import heals as wire
@@ -60,7 +61,7 @@ def list_waiting(lab: TheLab, project: ProjectToRead, branch: _Branch = None) ->
         return wire.listing(queries.waiting_heals(db, project, branch))
 
 
-@mobster_router.get("/frame", response_class=StreamingResponse)
+@mobster_router.get("/frame", response_class=StreamingResponse, responses=sends("image/*"))
 def get_frame(lab: TheLab, project: ProjectToRead, path: str) -> StreamingResponse:
     """`path` is one of a waiting heal's `frames`."""
     with lab.database.reading() as db:

@@ -1,10 +1,11 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from checkfarm_api.compatibility import Vocabulary
 from checkfarm_api.history import causes, service, sheets
 from checkfarm_api.lab import TheLab
+from checkfarm_api.media_types import sends
 from checkfarm_api.paging import Paged
 from checkfarm_api.tokens.auth import ProjectToRead, ProjectToReview, Reader, Reviewer
 from checkfarm_core.wire.history import (
@@ -22,7 +23,7 @@ router = APIRouter(prefix="/history", tags=["history"])
 
 _Days = Annotated[int, Query(ge=1, le=366, description="The period, which ends today in UTC")]
 _Branch = Annotated[str | None, Query(max_length=1000)]
-_OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+_OR_CSV = sends("text/csv")
 
 
 async def _wants_csv(request: Request, format: Literal["json", "csv"] | None = None) -> bool:

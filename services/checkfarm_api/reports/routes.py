@@ -2,6 +2,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from checkfarm_api.lab import TheLab
+from checkfarm_api.media_types import sends
 from checkfarm_api.reports.gather import gather
 from checkfarm_api.reports.html import POLICY, html_report
 from checkfarm_api.reports.junit import junit_xml
@@ -17,7 +18,7 @@ def get_results(lab: TheLab, project: ProjectToRead, suite_id: str) -> Response:
     return StreamingResponse(document, media_type="application/json")
 
 
-@router.get("/junit.xml", response_class=Response)
+@router.get("/junit.xml", response_class=Response, responses=sends("application/xml"))
 def get_junit(lab: TheLab, project: ProjectToRead, suite_id: str) -> Response:
     return Response(junit_xml(gather(lab, project, suite_id)), media_type="application/xml")
 

@@ -9,6 +9,7 @@ from sse_starlette import EventSourceResponse
 
 from checkfarm_api.lab import Lab, TheLab
 from checkfarm_api.limits import is_multipart
+from checkfarm_api.media_types import sends
 from checkfarm_api.paging import Paged
 from checkfarm_api.store.tables.suites import SuiteRow, TaskRow
 from checkfarm_api.suites import forms, queries, service, submission
@@ -96,7 +97,12 @@ def list_tasks(lab: TheLab, project: ProjectToRead, suite_id: str, paging: Paged
         return paging.page(db, tasks, TaskRow.position, task_view)
 
 
-@router.get("/suites/{suite_id}/events", response_class=EventSourceResponse, status_code=200)
+@router.get(
+    "/suites/{suite_id}/events",
+    response_class=EventSourceResponse,
+    status_code=200,
+    responses=sends("text/event-stream"),
+)
 def events(
     lab: TheLab,
     project: ProjectToRead,
