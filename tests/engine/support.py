@@ -19,7 +19,7 @@ from checkfarm_worker.planners.literal import LiteralPlanner
 
 EXAMPLES = Path(__file__).parents[2] / "examples/pantry/.mobster/checks"
 SECRETS = {"PANTRY_EMAIL": "shopper@example.test", "PANTRY_PASSWORD": "correct horse 9"}
-QUICK = Timing(patience=0.8, glance=0.25, gap=0.02)
+QUICK = Timing(patience=0.8, glance=0.25, gap=0.02, idle_gap=0.1)
 PANTRY = "app: {bundle: dev.checkfarm.pantry, path: build/Pantry.app}\n"
 PAST_ONBOARDING = PANTRY + "launch: {args: [-SkipOnboarding, YES]}\n"
 
