@@ -96,7 +96,7 @@ def test_budgets_are_measured_and_enforced(warm):
 
 def test_a_budget_that_was_not_measured_never_passes(warm):
     desk, seat = warm
-    desk.virtual.fail("simctl spawn", after=1)
+    desk.virtual.fail("simctl spawn log stream")
     result = desk.run(seat, COUNTS + "budget: {hangs: 0}")
     assert ended(result) == ("needs_review", "budget_unmeasured")
 
