@@ -106,7 +106,7 @@ def checkfarm(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments):
-        code = run([*arguments, "--json"])
+        code = run([*map(str, arguments), "--json"])
         captured = capsys.readouterr()
         return SimpleNamespace(code=code, json=json.loads(captured.out), said=captured.err)
 

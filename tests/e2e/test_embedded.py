@@ -53,19 +53,19 @@ def test_a_run_records_the_next_replays_and_no_secret_is_kept(shell, tmp_path):
     assert b"test-results" not in untracked
 
 
-def test_failed_runs_only_what_did_not_pass(shell, tmp_path):
-    project = write_project(tmp_path / "project", "paywall", "settings", build="buggy")
+def test_failed_runs_only_what_did_not_pass(checkfarm, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_project(tmp_path / "project", "paywall", "settings", build="buggy"))
     fixed = write_sample_app(tmp_path / "fixed")
 
-    def run(*arguments):
-        return shell.start("test", "--json", "--retries", 0, *arguments, cwd=project)
-
-    first = run("--sim", "iPhone 16e").exits(1)
-    assert statuses(first.json()) == {"paywall": "failed", "settings": "passed"}
-    assert "assertion: " in first.stderr
-    again = run("--failed", "--app", fixed).exits(0).json()
-    assert list(results_of(again)) == [("paywall", "iPhone 16e · iOS 26.4 (virtual)", None)]
-    assert run("--failed").exits(0).says("Nothing to run again").json()["checks"] == []
+    first = checkfarm("test", "--retries", 0, "--sim", "iPhone 16e")
+    assert (first.code, statuses(first.json)) == (1, {"paywall": "failed", "settings": "passed"})
+    assert "assertion: " in first.said
+    again = checkfarm("test", "--retries", 0, "--failed", "--app", fixed)
+    assert again.code == 0
+    assert list(results_of(again.json)) == [("paywall", "iPhone 16e · iOS 26.4 (virtual)", None)]
+    last = checkfarm("test", "--failed")
+    assert (last.code, last.json["checks"]) == (0, [])
+    assert "Nothing to run again" in last.said
 
 
 def test_ctrl_c_cancels_the_suite_and_keeps_the_finished_results(shell, tmp_path):

@@ -13,58 +13,61 @@ MATRIX = ("--sim", ",".join(SIMULATORS), "--locale", "en,de")
 
 
 def endings(command):
-    results = results_of(command.json()).values()
+    results = results_of(command.json).values()
     return {(result["status"], result["class"] or result["replay"]["mode"]) for result in results}
 
 
-def test_a_redesign_heals_once_waits_and_is_accepted_or_rejected(shell, tmp_path):
+def test_a_redesign_heals_once_waits_and_is_accepted_or_rejected(checkfarm, tmp_path, monkeypatch):
     written = (ROOT / "examples/pantry" / CHECK).read_text()
     project = write_files(write_project(tmp_path / "project"), {CHECK: written})
     heal_file = project / ".mobster/checks/onboarding.heal.yaml"
     redesigned = ("--app", write_sample_app(tmp_path / "new", "redesigned"))
+    monkeypatch.chdir(project)
 
-    def start(*arguments, home=shell.home):
-        return shell.start(*arguments, "--json", cwd=project, env={"CHECKFARM_HOME": str(home)})
+    def run(*arguments, home=tmp_path / "home", exits=0):
+        monkeypatch.setenv("CHECKFARM_HOME", str(home))
+        done = checkfarm(*arguments)
+        assert done.code == exits, done.said
+        return done
 
-    start("test", *MATRIX[:2]).exits(0)
+    run("test", *MATRIX[:2])
     # A heal comes only after a wait for the old control, and four devices overlap those waits.
-    healed = start("test", *MATRIX, *redesigned, "--parallel", 4).exits(0)
+    healed = run("test", *MATRIX, *redesigned, "--parallel", 4)
     assert endings(healed) == {("passed", "healed")}
-    assert 'healed step 1: Tap "Continue" → Tap "Next"' in healed.stderr
-    assert "2 healed steps wait for review: checkfarm heals" in healed.stderr
+    assert 'healed step 1: Tap "Continue" → Tap "Next"' in healed.said
+    assert "2 healed steps wait for review: checkfarm heals" in healed.said
     staged = yaml.safe_load(heal_file.read_text())["heals"]
     ids = [heal["id"] for heal in staged]
-    results = list(results_of(healed.json()).values())
+    results = list(results_of(healed.json).values())
     assert [[heal["id"] for heal in result["healed"]] for result in results] == [ids] * 4
-    folder = project / ".mobster/test-results" / healed.json()["suite"]
+    folder = project / ".mobster/test-results" / healed.json["suite"]
     for heal in results[-1]["healed"]:
         assert project / heal["diff"] == heal_file
         assert {(folder / path).read_bytes()[:2] for path in heal["frames"].values()} == {
             b"\xff\xd8"
         }
 
-    waiting = start("test", "--sim", SIMULATORS[1], "--locale", "de", *redesigned).exits(2)
+    waiting = run("test", "--sim", SIMULATORS[1], "--locale", "de", *redesigned, exits=2)
     assert endings(waiting) == {("needs_review", "drift")}
-    (result,) = results_of(waiting.json()).values()
+    (result,) = results_of(waiting.json).values()
     assert result["metHeal"]["id"] == ids[0]
-    assert f"heal {ids[0]}" in waiting.stderr
+    assert f"heal {ids[0]}" in waiting.said
 
     # The story forks: the reviewer of a copy of the lab decides the other way.
-    other = shutil.copytree(shell.home, tmp_path / "other-home")
-    accepted = start("heals", "--accept", "onboarding").exits(0).json()
+    other = shutil.copytree(tmp_path / "home", tmp_path / "other-home")
+    accepted = run("heals", "--accept", "onboarding").json
     assert accepted["settled"] == [{"check": CHECK, "steps": [1, 2], "ids": ids}]
     assert not heal_file.exists()
-    replays = [start("test", "--no-heal", *more) for more in ((*MATRIX, *redesigned), ())]
+    for more in (*MATRIX, *redesigned), ():
+        assert endings(run("test", "--no-heal", *more)) == {("passed", "replayed")}
 
-    start("test", "heal", "--reject", CHECK, home=other).exits(0)
-    rejected = start("test", "--retries", 0, *redesigned, home=other).exits(1)
+    run("test", "heal", "--reject", CHECK, home=other)
+    rejected = run("test", "--retries", 0, *redesigned, home=other, exits=1)
     assert endings(rejected) == {("failed", "drift")}
-    fresh = start("test", "--fresh", *MATRIX, home=other).exits(0)
-    modes = {(locale, r["replay"]["mode"]) for (*_, locale), r in results_of(fresh.json()).items()}
+    fresh = run("test", "--fresh", *MATRIX, home=other)
+    modes = {(locale, r["replay"]["mode"]) for (*_, locale), r in results_of(fresh.json).items()}
     assert modes == {("en", "live"), ("de", "replayed")}
-    (listed,) = start("heals", "--all", home=other).exits(0).json()["heals"]
+    (listed,) = run("heals", "--all", home=other).json["heals"]
     history = [(heal["state"], heal["decision"]["by"]) for heal in listed["heals"]]
     assert history == [("cleared", getpass.getuser())] * 2
-    for replay in replays:
-        assert endings(replay.exits(0)) == {("passed", "replayed")}
     assert (project / CHECK).read_text() == written
