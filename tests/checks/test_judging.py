@@ -147,7 +147,7 @@ def test_the_first_number(shown, comma, number):
     assert float(first_number(shown, decimal_comma=comma)) == float(number)
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(st.integers(-(10**9), 10**9), st.text(alphabet="ab €", max_size=3))
 def test_a_formatted_amount_is_read_back(cents, suffix):
     shown = f"{cents / 100:,.2f}"
@@ -157,7 +157,7 @@ def test_a_formatted_amount_is_read_back(cents, suffix):
     )
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(st.text())
 def test_normalising_twice_changes_nothing(text):
     assert normalise(normalise(text)) == normalise(text)

@@ -325,7 +325,7 @@ class TestSchema:
             jsonschema.validate(yaml.safe_load(APP + text), check_schema())
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
+@settings(max_examples=400)
 @given(
     st.integers(0, len(RICH)),
     st.integers(0, 12),

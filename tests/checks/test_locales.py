@@ -26,7 +26,7 @@ def test_every_encoding_of_a_table(data):
     assert parse_strings(data) == ENTRIES
 
 
-@settings(derandomize=True, max_examples=200)
+@settings(max_examples=200)
 @given(st.sampled_from([b"", b"bplist00", b"<plist>", b'"a" = "']), st.binary(max_size=60))
 def test_a_damaged_table_gives_only_text(start, rest):
     assert all(isinstance(text, str) for text in parse_strings(start + rest).values())

@@ -80,7 +80,7 @@ WORDS = "strings localizations stringUnit value variations plural other substitu
 TEXTS = st.sampled_from([*WORDS.split(), "NSStringLocalizedFormatKey", "%#@n@", "%2$#@n@%%%", "%d"])
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(
     st.recursive(
         TEXTS | st.integers() | st.none(),

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from checkfarm import demo
@@ -69,13 +69,11 @@ def test_a_comma_in_brackets_is_part_of_a_name():
     assert split_list("--sim", [f"{ipad}, iPhone 16e", ipad, "X"]) == [ipad, "iPhone 16e", "X"]
 
 
-@settings(derandomize=True)
 @given(st.lists(st.from_regex(r"[a-z]+( \([a-z, ]*\))?", fullmatch=True), min_size=1, unique=True))
 def test_a_list_means_the_same_joined_or_repeated(names):
     assert split_list("--sim", [",".join(names)]) == split_list("--sim", names) == names
 
 
-@settings(derandomize=True)
 @given(st.text(st.characters(categories=["Cc", "Cs", "Ll", "Zl", "Zp"])))
 def test_printed_text_is_one_line_with_no_control_character(text):
     assert printable(text).isprintable()

@@ -20,7 +20,7 @@ def portable(text="Milk", file=".mobster/checks/edit.yaml"):
     )
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
+@settings(max_examples=50)
 @given(st.text(), st.text(min_size=1).filter(lambda name: not path_fault(name)))
 def test_any_text_survives_and_no_name_leaves_the_folder(tmp_path_factory, text, name):
     folder, sent = tmp_path_factory.mktemp("out"), portable(text, name)

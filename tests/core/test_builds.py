@@ -114,7 +114,7 @@ def test_a_build_cannot_expand_without_limit(tmp_path, monkeypatch):
     assert not (tmp_path / "out/A.app/big").exists()
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(keep=st.floats(0, 0.7))
 def test_a_cut_off_archive_gets_a_clear_error(tmp_path_factory, keep):
     folder = tmp_path_factory.mktemp("cut")

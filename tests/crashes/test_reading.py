@@ -89,7 +89,7 @@ def spoiled(value, chance):
     return [spoiled(inner, chance) for inner in value] if isinstance(value, list) else value
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.integers(0, 10**6), st.sampled_from(list(EVERY_FORMAT.values())))
 def test_any_damage_gives_a_crash_that_can_be_stored_or_a_message(seed, text):
     chance = random.Random(seed)

@@ -6,7 +6,7 @@ from html import unescape
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import select
 
@@ -206,7 +206,6 @@ def test_expired_frames_say_so(lab, admin, furnished):
     assert "/blobs/" not in page.text
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text("a./~%2E ?#\\é😀", min_size=1))
 def test_any_projects_name_is_one_plain_part_of_a_path(name):
     slug = Links(name).page().removeprefix("/p/")

@@ -130,7 +130,7 @@ TITLES = [f"Item {n}" for n in (1, 2, 11, 12, 21, 111)] + ["Milk", "Oat milk", "
 lists = st.lists(st.sampled_from(TITLES), unique=True, min_size=1)
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(max_examples=200)
 @given(lists, lists, st.sampled_from(["Cell", "Other"]), st.integers(-400, 700), st.data())
 def test_whatever_the_rows_it_is_that_row_or_none(then, now, kind, top, data):
     row = data.draw(st.sampled_from(then))

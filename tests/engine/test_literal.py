@@ -83,7 +83,7 @@ def test_what_is_not_wholly_understood_is_left_to_the_model(sentence):
     assert plan(sentence) is None
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.text(st.characters(min_codepoint=32), min_size=1), st.sampled_from([" then ", " and ", ". "])
 )

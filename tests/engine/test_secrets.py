@@ -80,7 +80,7 @@ def test_a_secret_is_known_however_it_is_shown(value, shown, masked):
     assert Variables({"S": value}).mask(shown) == masked
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.text(min_size=6).filter(lambda v: len(v.strip()) >= 6 and v not in "${S}"),
     st.text(),

@@ -116,7 +116,7 @@ def test_a_static_navigator_has_screens():
     assert outcome(app, edited(app, "Cost", "Price")) == {"Home", "Cart"}
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=20)
 @given(st.sampled_from(sorted(APP)), st.integers(0, 300), st.integers(1, 30))
 def test_a_cut_anywhere_is_no_crash(path, start, length):
     traced(APP, APP | {path: APP[path][:start] + APP[path][start + length :]})

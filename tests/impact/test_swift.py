@@ -286,7 +286,7 @@ def test_doors_are_known_by_what_is_tapped():
     assert (labels["Detail"], labels["Help"]) == ("More", "Help")
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=20)
 @given(st.data())
 def test_comments_change_nothing_and_a_cut_is_no_crash(data):
     path = data.draw(st.sampled_from([path for path in APP if path.endswith(".swift")]))

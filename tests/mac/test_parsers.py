@@ -62,7 +62,7 @@ JSON = st.recursive(
 )
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(JSON)
 def test_any_other_json_is_a_device_error(value):
     text = json.dumps(value)

@@ -165,7 +165,7 @@ def noise(chance, depth, keys):
     return {key: noise(chance, depth - 1, KEYS) for key in chance.sample(keys, count)}
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(max_examples=100)
 @given(st.integers(0, 10**6))
 def test_any_flow_is_refused_with_a_place_or_gives_a_valid_check(tmp_path_factory, seed):
     chance, folder = random.Random(seed), tmp_path_factory.mktemp("flow")

@@ -39,7 +39,7 @@ def tags(page):
     return re.findall(r"<[^>]*>", page)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join).filter(str.strip))
 @example("100. a")
 @example("``` @all")

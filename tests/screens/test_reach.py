@@ -77,7 +77,7 @@ def test_a_list_behind_a_cover_is_not_present():
 frames = st.tuples(*[st.integers(0, 350), st.integers(0, 700)] + [st.integers(12, 200)] * 2)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(max_examples=300)
 @given(frames, st.lists(frames, max_size=5))
 def test_a_point_is_on_its_control_and_on_no_cover(target, covers):
     read = screen(

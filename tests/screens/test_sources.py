@@ -78,7 +78,7 @@ def test_anything_else_is_refused(given):
         parse_source(given)
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(max_examples=200)
 @given(st.data())
 def test_a_damaged_source_is_read_or_refused(data):
     whole = data.draw(st.sampled_from([XML, json.dumps(source(button("Save")))]))

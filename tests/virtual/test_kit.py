@@ -2,7 +2,7 @@ import io
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -155,7 +155,6 @@ def test_frames_follow_the_screen_with_no_system_fonts(phone, remote, monkeypatc
     assert phone.system.frame() != before
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.dictionaries(st.text(), st.text()), st.sampled_from(["binary", "utf-16", "utf-8"]))
 def test_string_tables_survive_every_encoding(table, encoding):
     assert decode_table(encode_table(table, encoding)) == table

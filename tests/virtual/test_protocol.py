@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import httpx
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -179,7 +179,6 @@ PIECES = [
 ]
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.sampled_from(["predicate string", "class chain"]), st.lists(st.sampled_from(PIECES)))
 def test_any_locator_finds_nodes_or_is_an_invalid_selector(using, pieces):
     try:
